@@ -1,0 +1,1 @@
+"""Files that ship for the device: the runner and the lock file of pinned runtimes."""

@@ -1,0 +1,1 @@
+"""What runs on the device: model reading, delegates, the interpreter, the agent and its workers."""

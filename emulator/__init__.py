@@ -1,0 +1,1 @@
+"""Virtual phones: Android's real adbd in a sandbox."""

@@ -1,0 +1,1 @@
+"""Deploy, check and time LiteRT models on attached devices."""
