@@ -1,0 +1,37 @@
+"""Backends, each behind the `Delegate` interface and imported on first use."""
+
+from importlib import import_module
+
+from edgeagent.delegates.base import Delegate, Environment, Event, Evidence, Kernel
+from edgeagent.errors import Unsupported
+from edgeagent.model.file import ModelFile
+from edgeagent.plan import Config, Plan
+
+__all__ = ["Delegate", "Environment", "Event", "Evidence", "Kernel", "create_delegate", "prepare_plan"]
+
+_LITERT = "edgeagent.delegates.litert:LiteRtDelegate"
+_CLASSIC = "edgeagent.delegates.classic:ClassicDelegate"
+_NUMPY = "edgeagent.delegates.numpy:NumpyDelegate"
+
+# By runtime, then by kind of backend.
+_CLASSES = {
+    "litert": {"cpu": _LITERT, "builtin": _LITERT, "gpu": _LITERT, "npu": _LITERT},
+    "classic": {"cpu": _CLASSIC, "builtin": _CLASSIC, "gpu": _CLASSIC},
+}
+_ON_ANY_RUNTIME = {"nnapi": _CLASSIC, "external": _CLASSIC, "numpy": _NUMPY}
+
+
+def create_delegate(config: Config, environment: Environment | None = None) -> Delegate:
+    path = _ON_ANY_RUNTIME.get(config.kind) or _CLASSES.get(config.runtime, {}).get(config.kind)
+    if path is None:
+        raise Unsupported(f"The {config.runtime} runtime has no backend {config.backend!r}.")
+    module, name = path.split(":")
+    return getattr(import_module(module), name)(config, environment or Environment())
+
+
+def prepare_plan(plan: Plan, model: ModelFile, environment: Environment | None = None) -> Kernel:
+    if plan.is_whole:
+        return create_delegate(plan.parts[0].config, environment).prepare(model, plan.signature)
+    from edgeagent.interpreter.mixed import prepare_mixed
+
+    return prepare_mixed(plan, model, environment or Environment())

@@ -1,0 +1,43 @@
+"""The failures that users are told about. The type says whose fault it is, and so the exit status."""
+
+
+class EdgeError(Exception):
+    """A failure whose message names the thing, the cause and the next step."""
+
+    exit_status = 1
+
+
+class InputError(EdgeError, ValueError):
+    """Bad usage or a bad input file. Retrying cannot help."""
+
+    exit_status = 2
+
+
+class ModelError(InputError):
+    """The file is not a model that can be read."""
+
+
+class DeviceError(EdgeError):
+    """The device cannot do what was asked, until something on it is put right."""
+
+    exit_status = 3
+
+
+class LinkError(DeviceError):
+    """The link to the device was lost. Retrying may help."""
+
+
+class Unsupported(EdgeError, RuntimeError):
+    """A backend is missing, refused the model, took none of its nodes or failed to run it."""
+
+
+class WorkerError(EdgeError, RuntimeError):
+    """A worker process ended without answering."""
+
+
+class WorkerCrash(WorkerError):
+    """The worker died; the message holds the signal and its last log lines."""
+
+
+class WorkerTimeout(WorkerError):
+    """The worker hung and was killed."""

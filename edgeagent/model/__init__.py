@@ -1,0 +1,1 @@
+"""The .tflite format: reading, editing, cutting and writing models."""

@@ -1,0 +1,1 @@
+"""The agent and its workers: the programs that serve a host."""
