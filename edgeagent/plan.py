@@ -40,6 +40,7 @@ class Cut:
 
     nodes: tuple[int, ...]
     outputs: tuple[int, ...] | None = None  # Tensor indices. None: those that the rest of the graph reads.
+    shapes: tuple[tuple[int, tuple[int, ...]], ...] = ()  # Tensor indices, each with its real shape.
 
 
 @dataclass(frozen=True)
@@ -65,5 +66,7 @@ class Plan:
             return None if items is None else tuple(items)
 
         parts = tuple(Part(Config(**part["config"]), numbers(part["nodes"])) for part in data["parts"])
-        cut = data["cut"] and Cut(tuple(data["cut"]["nodes"]), numbers(data["cut"]["outputs"]))
+        if cut := data["cut"]:
+            shapes = tuple((index, tuple(shape)) for index, shape in cut["shapes"])
+            cut = Cut(tuple(cut["nodes"]), numbers(cut["outputs"]), shapes)
         return cls(data["model"], parts, data["signature"], cut)
