@@ -1,0 +1,1 @@
+"""The files of a virtual phone: its commands, properties and services."""
