@@ -1,10 +1,16 @@
 """The failures that users are told about. The type says whose fault it is, and so the exit status."""
 
+from typing import Any
+
 
 class EdgeError(Exception):
     """A failure whose message names the thing, the cause and the next step."""
 
     exit_status = 1
+
+    def __init__(self, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.details = details  # The same facts as data. They cross the wire with the message.
 
 
 class InputError(EdgeError, ValueError):
@@ -32,7 +38,7 @@ class Unsupported(EdgeError, RuntimeError):
 
 
 class WorkerError(EdgeError, RuntimeError):
-    """A worker process ended without answering."""
+    """A worker ended without answering. Its details are `exit_code`, `signal` and `log`."""
 
 
 class WorkerCrash(WorkerError):
@@ -41,3 +47,7 @@ class WorkerCrash(WorkerError):
 
 class WorkerTimeout(WorkerError):
     """The worker hung and was killed."""
+
+
+class MissingPart(DeviceError):
+    """A job needs the runtime part that the detail `part` names. The host installs it and asks again."""

@@ -71,6 +71,15 @@ class ModelFile:
 
         return read_model(self)
 
+    def check_whole(self) -> None:
+        """A quick look for a file that was cut short. `read` checks everything."""
+        root = self.root()
+        for buffer in root.tables(4):
+            buffer_bytes(buffer, inline=0, offset=1)
+        for code in root.tables(1):
+            code.scalar(3, "i")
+        self.signature()
+
     @cached_property
     def sha256(self) -> str:
         import hashlib
@@ -129,6 +138,14 @@ class ModelFile:
                 return {name: archive.read(name) for name in archive.namelist()}
         except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError) as error:
             raise ModelError(f"{self.label} has damaged attached files: {error}. Copy it again.") from None
+
+
+def buffer_bytes(table: Table, inline: int, offset: int) -> memoryview:
+    """Bytes held in the table or, in models past 2 GB, at an offset (with the size in the next slot)."""
+    data = table.blob(inline)
+    if not data and (start := table.scalar(offset, "Q")) > 1:
+        return table.flat.slice(start, table.scalar(offset + 1, "Q"))
+    return data
 
 
 def tensor_dtype(tensor: Table) -> str:

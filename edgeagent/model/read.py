@@ -4,7 +4,7 @@ import struct
 from typing import Any
 
 from edgeagent.errors import ModelError
-from edgeagent.model.file import ModelFile, tensor_dtype
+from edgeagent.model.file import ModelFile, buffer_bytes, tensor_dtype
 from edgeagent.model.flat import Table
 from edgeagent.model.graph import OMITTED, Model, Node, Quantization, Subgraph, Tensor
 from edgeagent.model.schema import (
@@ -26,7 +26,7 @@ def read_model(file: ModelFile) -> Model:
         raise ModelError(f"{file.label} has schema version {version}; only 3 exists. Export it again.")
     if root.span(9)[1]:
         raise ModelError(f"{file.label} keeps its weights in other files. Export it as a single file.")
-    buffers = [_bytes(table, inline=0, offset=1) or None for table in root.tables(4)] or [None]
+    buffers = [buffer_bytes(table, inline=0, offset=1) or None for table in root.tables(4)] or [None]
     codes = [_operator_code(table) for table in root.tables(1)]
     subgraphs = [_subgraph(table, buffers, codes) for table in root.tables(2)]
     for signature in file.signature_defs:
@@ -44,14 +44,6 @@ def _pick(table: Table, items: list[Any], index: int, what: str) -> Any:
     if not 0 <= index < len(items):
         raise table.flat.damaged(f"it refers to {what} {index} but has only {len(items)}")
     return items[index]
-
-
-def _bytes(table: Table, inline: int, offset: int) -> memoryview:
-    """Bytes held in the table or, in models past 2 GB, at an offset (with the size in the next slot)."""
-    data = table.blob(inline)
-    if not data and (start := table.scalar(offset, "Q")) > 1:
-        return table.flat.slice(start, table.scalar(offset + 1, "Q"))
-    return data
 
 
 def _schema_object(table: Table | None, kind: Any) -> Any:
@@ -130,7 +122,7 @@ def _node(table: Table, codes: list[tuple[str, int]]) -> Node:
         inputs=table.numbers(1),
         outputs=table.numbers(2),
         options=options,
-        custom_options=_bytes(table, inline=5, offset=9) or b"",
+        custom_options=buffer_bytes(table, inline=5, offset=9) or b"",
         version=version,
         intermediates=table.numbers(8),
         mutating_inputs=table.numbers(7, "?"),

@@ -1,0 +1,3 @@
+from edgehost.cli import main
+
+main()

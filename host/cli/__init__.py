@@ -1,0 +1,73 @@
+"""The `edge` command. Only the module of the command that is run gets imported, so that all start quickly."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from edgeagent.errors import EdgeError
+
+# Name: the module in this package, and the summary. The module has a function of that name (with `_command`
+# after it), or a Typer `app` of subcommands.
+COMMANDS = {
+    "devices": ("devices", "List attached devices, and how to fix those that are not ready."),
+    "doctor": ("doctor", "Check each link of the chain on a device, and say how to fix what fails."),
+    "deploy": ("deploy", "Try the backends, and install the fastest one that passes."),
+    "run": ("run", "Stream inputs through a deployment or a model."),
+    "bench": ("bench", "Time each model on each backend and device, with its verdict."),
+    "compare": ("compare", "Check each backend's outputs against the reference."),
+    "diagnose": ("diagnose", "Find the operators at fault, and repair the model."),
+    "status": ("manage", "Show what is deployed on a device."),
+    "rollback": ("manage", "Go back to a deployment's previous version."),
+    "remove": ("manage", "Remove a deployment, with all its versions."),
+    "clean": ("manage", "Remove all of edge's files from a device."),
+    "inspect": ("inspect", "Describe a model or a SavedModel."),
+    "convert": ("convert", "Convert a SavedModel, without TensorFlow."),
+    "exec": ("exec", "Run your Python script on a device."),
+    "report": ("report", "Render saved results, or compare them with a baseline."),
+    "runtime": ("runtime", "Manage the runtimes that are installed on phones."),
+    "emulator": ("emulator", "Run commands with virtual phones attached."),
+}
+
+ABOUT = """Put a LiteRT model on Android phones, prove it right there, and run it the fastest way that is.
+
+Example: edge deploy model.tflite"""
+
+
+def build_app(chosen: str | None) -> typer.Typer:
+    app = typer.Typer(
+        help=ABOUT,
+        callback=lambda: None,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    if chosen not in COMMANDS:
+        for name, (_, summary) in COMMANDS.items():
+            app.command(name, short_help=summary)(lambda: None)
+        return app
+    module = import_module(f"{__name__}.{COMMANDS[chosen][0]}")
+    if hasattr(module, "app"):
+        app.add_typer(module.app, name=chosen)
+    else:
+        settings = getattr(module, "CONTEXT_SETTINGS", None)
+        app.command(chosen, context_settings=settings)(getattr(module, f"{chosen}_command"))
+    return app
+
+
+def main() -> None:
+    try:
+        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="edge")
+    except EdgeError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:  # Devices' and inputs' errors have their own types, so this is a host's file.
+        _fail(f"{error}. Check the path, its permissions and the free space.", 2)
+
+
+def _fail(message: str, exit_status: int) -> None:
+    from edgehost.cli.output import print_error
+
+    print_error(message, exit_status, as_json="--json" in sys.argv)
+    sys.exit(exit_status)

@@ -1,0 +1,62 @@
+"""Arguments that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import Field, fields
+from typing import Annotated, Any
+
+import typer
+
+from edgehost.options import Options
+
+Command = Callable[..., None]
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A .tflite file or a SavedModel folder.")]
+Devices = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--device",
+        "-d",
+        metavar="DEVICE",
+        help="A serial, all, local or ssh://user@host. May be repeated. "
+        "Default: ANDROID_SERIAL, else the only attached phone.",
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before deleting.")]
+
+
+def takes_options(*groups: str) -> Callable[[Command], Command]:
+    """Give a command the flags of these groups of `Options`. It receives them as its parameter `options`."""
+    taken = [field for field in fields(Options) if field.metadata["group"] in groups]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapper(**arguments: Any) -> None:
+            given = {field.name: arguments.pop(field.name) for field in taken}
+            command(
+                **arguments,
+                options=Options(**{key: value for key, value in given.items() if value is not None}),
+            )
+
+        own = [
+            parameter
+            for parameter in inspect.signature(command).parameters.values()
+            if parameter.name != "options"
+        ]
+        parameters = [*own, *map(_parameter, taken)]
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return wrapper
+
+    return decorate
+
+
+def _parameter(field: Field[Any]) -> inspect.Parameter:
+    about = field.metadata
+    flag = typer.Option("--" + field.name.replace("_", "-"), metavar=about["metavar"], help=about["help"])
+    kind, default = (bool, False) if about["kind"] is bool else (about["kind"] | None, None)
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, flag]
+    )

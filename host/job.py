@@ -1,0 +1,73 @@
+"""A model with its inputs and options: what deploy, compare, diagnose and bench all start from."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edgeagent.model.file import ModelFile, Signature
+from edgeagent.model.graph import Model
+from edgeagent.plan import Config, Part, Plan
+from edgehost.options import Options, PathLike
+from edgehost.results import Result, Verdict
+
+if TYPE_CHECKING:
+    from edgehost.inputs import Samples
+
+
+def open_model(path: PathLike) -> ModelFile:
+    """A .tflite file, or a SavedModel, which is converted once."""
+    if os.path.isdir(path) or Path(path).name in ("saved_model.pb", "saved_model.pbtxt"):
+        from edgehost.savedmodel import converted
+
+        model = ModelFile.open(converted(Path(path)))
+        model.label = str(path)
+        return model
+    return ModelFile.open(path)
+
+
+@dataclass
+class Job:
+    name: str  # The model's file name, as results show it.
+    model: ModelFile
+    signature: Signature
+    options: Options
+
+    @classmethod
+    def load(cls, path: PathLike, options: Options) -> "Job":
+        """Raises InputError for a file that is no model, before any device is touched."""
+        model = open_model(path)
+        model.check_whole()
+        return cls(Path(os.path.abspath(path)).name, model, model.signature(options.signature), options)
+
+    @cached_property
+    def graph(self) -> Model:
+        """Shared, so not to be edited: `model.read()` gives a copy that may be."""
+        return self.model.read()
+
+    @cached_property
+    def samples(self) -> "Samples":
+        """The inputs to check and time with: the user's, or synthetic ones."""
+        from edgehost.inputs import samples_for
+
+        return samples_for(self)
+
+    def plan(self, config: Config) -> Plan:
+        return Plan(self.model.sha256, (Part(config),), self.options.signature)
+
+    def result(self, device: str, config: Config, verdict: Verdict, reason: str | None = None) -> Result:
+        """A result with the columns that say what was tried."""
+        return Result(
+            model=self.name,
+            device=device,
+            backend=config.backend,
+            threads=config.threads,
+            verdict=verdict,
+            reason=reason,
+            total_nodes=self.model.node_count,
+            model_sha256=self.model.sha256,
+            signature=self.signature.key,
+            inputs="synthetic" if self.options.inputs is None else self.samples.origin,
+            options=config.options or None,
+        )

@@ -1,0 +1,103 @@
+"""The options of a job, declared once: `--max-error` on the command line is `max_error=` in Python."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from edgeagent.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+# Each command takes some of these groups.
+BACKENDS, MODEL, INPUTS, CHECKS, BUDGET = "Backends", "Model", "Inputs", "Checks", "Budget"
+
+
+def option(group: str, kind: Any, metavar: str | None, text: str, default: Any = None) -> Any:
+    """`kind` is the type on the command line. Python callers may pass richer values."""
+    return field(default=default, metadata={"group": group, "kind": kind, "metavar": metavar, "help": text})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    backend: str | Sequence[str] | None = option(
+        BACKENDS,
+        str,
+        "LIST",
+        "cpu, builtin, gpu, gpu:fp32, gpu:fp16, nnapi[:NAME], npu, external:PATH or numpy, with commas between. "
+        "Default: all that the device offers, except builtin and numpy.",
+    )
+    threads: int | str | Sequence[int] | None = option(
+        BACKENDS, str, "LIST", "CPU thread counts, such as 1,2,4."
+    )
+    runtime: PathLike = option(
+        BACKENDS, str, "NAME", "litert, classic, or your app's own .aar file.", "litert"
+    )
+    gpu_api: str | None = option(
+        BACKENDS, str, "LIST", "opencl, opengl or both. Default: the runtime's choice."
+    )
+    npu_libraries: PathLike | None = option(BACKENDS, str, "DIR", "The vendor's libraries, for npu.")
+    flex_library: PathLike | None = option(
+        BACKENDS, str, "AAR", "Google's select-ops library, for Flex operators."
+    )
+    delegate_option: Sequence[str] | dict[str, str] = option(
+        BACKENDS,
+        list[str],
+        "KEY=VALUE",
+        "An option for NNAPI or a plug-in, such as fp16=true. May be repeated.",
+        (),
+    )
+
+    signature: str | None = option(MODEL, str, "KEY", "The signature to run. Default: the main subgraph.")
+    timeout: float | None = option(
+        MODEL, float, "SECONDS", "The limit on each phase. Default: 300 to compile, 60 for an inference."
+    )
+
+    inputs: Any = option(
+        INPUTS, str, "PATH", "A file or a folder of .npy, .npz, image, WAV or raw inputs. Default: synthetic."
+    )
+    input_shape: Sequence[str] | dict[str, Sequence[int]] = option(
+        INPUTS, list[str], "[NAME=]1,224,224,3", "The shape of a resizable input. May be repeated.", ()
+    )
+    seed: int = option(INPUTS, int, "N", "Seeds the synthetic inputs.", 0)
+
+    fresh: bool = option(
+        CHECKS, bool, None, "Ignore the verdicts and crashes that the device remembers.", False
+    )
+
+    def __post_init__(self) -> None:
+        if self.timeout is not None and not 0 < self.timeout < float("inf"):
+            raise InputError(f"--timeout is {self.timeout}. Give a number of seconds above zero.")
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> "Options":
+        names = [known.name for known in fields(cls)]
+        for name in given.keys() - set(names):
+            raise InputError(f"There is no option {name!r}. {suggest(name, names)}")
+        return cls(**given)
+
+
+def suggest(name: str, known: Sequence[str]) -> str:
+    """What to do about a name that is not among the known ones."""
+    import difflib
+
+    close = difflib.get_close_matches(name, known, 1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
+
+
+def split_list(given: object) -> list[str]:
+    """The items of a comma list, or of a sequence that Python callers give in its place."""
+    items = given if isinstance(given, list | tuple | range) else [] if given is None else [given]
+    return list(
+        dict.fromkeys(word.strip() for item in items for word in str(item).split(",") if word.strip())
+    )
+
+
+def split_pairs(given: Sequence[str] | dict[str, str], flag: str) -> dict[str, str]:
+    if isinstance(given, dict):
+        return {str(key): str(value) for key, value in given.items()}
+    pairs = [item.partition("=") for item in ([given] if isinstance(given, str) else given)]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"{flag} {key!r} has no '='. Write it as two names or values with '=' between.")
+    return {key.strip(): value.strip() for key, _, value in pairs}

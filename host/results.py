@@ -1,0 +1,127 @@
+"""The one result record. Every view renders it, and no view computes a verdict."""
+
+import json
+import math
+import time
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any
+
+SCHEMA = 1
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    IMPRECISE = "imprecise"
+    WRONG = "wrong"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    UNSUPPORTED = "unsupported"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(kw_only=True)
+class Result:
+    """One model in one configuration on one device. What does not apply is None."""
+
+    model: str
+    device: str
+    backend: str
+    threads: int | None = None
+    verdict: Verdict
+    reason: str | None = None
+    delegated_nodes: int | None = None
+    total_nodes: int | None = None
+    error: dict[str, Any] | None = None  # relative_l2 of the worst output, and other measures.
+    init_ms: float | None = None
+    latency_ms: dict[str, Any] | None = None  # median, p90 and runs.
+    culprits: list[dict[str, Any]] | None = None
+    trials: int | None = None
+    chosen: bool = False
+
+    model_sha256: str | None = None
+    signature: str | None = None
+    inputs: str | None = None  # "synthetic", or where they came from.
+    options: dict[str, str] | None = None
+    required: bool = False  # The backend was asked for by name, so `unsupported` is a failure.
+    remembered: bool = False  # Taken from the device's memory, not run now.
+    runtime: str | None = None
+    api: str | None = None
+    driver: str | None = None
+    refusals: list[str] | None = None
+    repair: str | None = None  # How the model or the plan was changed to make this backend right.
+    warm_init_ms: float | None = None
+
+    @property
+    def label(self) -> str:
+        """The configuration in a few words."""
+        words = [self.backend, *(f"{key}={value}" for key, value in (self.options or {}).items())]
+        if self.threads and self.threads > 1:
+            words.append(f"{self.threads} threads")
+        return ", ".join(words) + (" (repaired)" if self.repair else "")
+
+    @property
+    def is_failure(self) -> bool:
+        return self.verdict != Verdict.PASS and (self.required or self.verdict != Verdict.UNSUPPORTED)
+
+
+@dataclass(kw_only=True)
+class Report:
+    """What one command found."""
+
+    command: str
+    results: list[Result] = field(default_factory=list)
+    bytes_sent: int = 0
+    devices: dict[str, dict[str, Any]] = field(default_factory=dict)  # Each device's facts, by name.
+    deployments: list[dict[str, Any]] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # Why the command's check failed, if it did.
+    errors: list[dict[str, Any]] = field(default_factory=list)  # device, message and exit_status.
+    notes: list[str] = field(default_factory=list)
+    created: float = field(default_factory=time.time)
+
+    @property
+    def exit_status(self) -> int:
+        return max([int(bool(self.failures)), *(error["exit_status"] for error in self.errors)])
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_status == 0
+
+    @property
+    def chosen(self) -> Result | None:
+        return next((result for result in self.results if result.chosen), None)
+
+    def assert_passed(self) -> None:
+        __tracebackhide__ = True
+        if not self.passed:
+            raise AssertionError("\n".join([*self.failures, *(error["message"] for error in self.errors)]))
+
+    def fail_on_verdicts(self) -> None:
+        """Count each result that is a failure against the command."""
+        for result in self.results:
+            if result.is_failure:
+                where = f"{result.model} on {result.device}, {result.label}"
+                self.failures.append(f"{where}: {result.verdict}. {result.reason or ''}".strip())
+
+    def extend(self, other: "Report") -> None:
+        self.bytes_sent += other.bytes_sent
+        self.devices |= other.devices
+        for name in ("results", "deployments", "failures", "errors"):
+            getattr(self, name).extend(getattr(other, name))
+        self.notes += [note for note in other.notes if note not in self.notes]
+
+    def to_json(self) -> str:
+        return strict_json(asdict(self))
+
+
+def strict_json(data: dict[str, Any]) -> str:
+    """One object with the schema's number. JSON has no NaN or infinity, so they become null."""
+
+    def finite(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: finite(value) for key, value in item.items()}
+        if isinstance(item, list | tuple):
+            return [finite(value) for value in item]
+        return None if isinstance(item, float) and not math.isfinite(item) else item
+
+    return json.dumps({"schema": SCHEMA, **finite(data)}, allow_nan=False)
