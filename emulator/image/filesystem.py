@@ -19,6 +19,8 @@ SCRIPTS = Path(__file__).parent / "bin"
 EMPTY_FOLDERS = [
     *("data", "dev", "metadata", "proc", "sys/devices/system/cpu"),
     *("system/etc/packages", "vendor/lib64", TOOLS_MOUNT, str(HOST_LIBRARIES)),
+    # Read-only. Linux builds of the NNAPI delegate name their shared memory with `tmpnam`, which needs it.
+    "tmp",
 ]
 LINKS = {
     "bin": "system/bin",
