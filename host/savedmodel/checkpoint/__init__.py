@@ -1,0 +1,1 @@
+"""Tensor bundles: an index table, and shards of data."""

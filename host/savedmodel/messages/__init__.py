@@ -1,0 +1,1 @@
+"""TensorFlow's protobuf messages, and their meaning as plain values."""
