@@ -41,7 +41,7 @@ def thread_counts(options: Options) -> list[int]:
 
 
 def candidates(device: Device, options: Options, *, try_threads: bool = False) -> list[Candidate]:
-    """CPU backends come first. Without `--threads` they get one thread or, with `try_threads`, several counts."""
+    """CPU backends come first. By default they get one thread or, with `try_threads`, several counts."""
     asked = backend_names(options)
     runtime = _supply_parts(device, options)
     threads = thread_counts(options) or (_useful_thread_counts(device) if try_threads else [1])

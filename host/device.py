@@ -114,7 +114,8 @@ class Device:
         while not reply["taken"]:
             if time.monotonic() > deadline:
                 raise DeviceError(
-                    f"{reply['holder']} has kept {self.name} busy for over {wait_s:g} s. Try later, or another device."
+                    f"{reply['holder']} has kept {self.name} busy for over {wait_s:g} s. "
+                    "Try later, or use another device."
                 )
             reply = self.link.ask("device.take_turn", holder=holder, wait_s=min(1, wait_s))
 

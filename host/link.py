@@ -95,7 +95,8 @@ class Link:
             )
             self.abandon()
             raise LinkError(
-                f"The link to {self.name} was lost: {cause}. Check the cable or network, and run the command again."
+                f"The link to {self.name} was lost: {cause}. "
+                "Check the cable or network, and run the command again."
             ) from None
         except BaseException:
             self.abandon()

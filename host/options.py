@@ -24,8 +24,8 @@ class Options:
         BACKENDS,
         str,
         "LIST",
-        "cpu, builtin, gpu, gpu:fp32, gpu:fp16, nnapi[:NAME], npu, external:PATH or numpy, with commas between. "
-        "Default: all that the device offers, except builtin and numpy.",
+        "cpu, builtin, gpu, gpu:fp32, gpu:fp16, nnapi[:NAME], npu, external:PATH or numpy, with commas "
+        "between. Default: all that the device offers, except builtin and numpy.",
     )
     threads: int | str | Sequence[int] | None = option(
         BACKENDS, str, "LIST", "CPU thread counts, such as 1,2,4."
@@ -59,8 +59,35 @@ class Options:
     input_shape: Sequence[str] | dict[str, Sequence[int]] = option(
         INPUTS, list[str], "[NAME=]1,224,224,3", "The shape of a resizable input. May be repeated.", ()
     )
+    normalize: str | None = option(
+        INPUTS,
+        str,
+        "RANGE",
+        "What pixels become: 0..1, -1..1, 0..255, imagenet, or MEAN/STD on the 0..255 scale, such as "
+        "127.5/127.5 or 124,116,104/58,57,57. Default: from the model's metadata.",
+    )
+    layout: str | None = option(INPUTS, str, "ORDER", "nhwc or nchw, where the input's shape allows both.")
+    bgr: bool = option(INPUTS, bool, None, "The model takes blue first.", False)
+    fit: str = option(INPUTS, str, "HOW", "stretch (the default), letterbox or crop.", "stretch")
+    sample_rate: int | None = option(
+        INPUTS, int, "HZ", "The model's sample rate. Default: from its metadata."
+    )
+    hop: int | None = option(INPUTS, int, "SAMPLES", "Cut audio into windows that start this far apart.")
+    preprocess: Any = option(
+        INPUTS, str, "FILE.py:FUNC", "Your function from an input's path to an array, or to arrays by name."
+    )
+    state: Sequence[str] | dict[str, str] = option(
+        INPUTS, list[str], "OUT=IN", "Feed an output back as the next sample's input. May be repeated.", ()
+    )
+    keep_state: bool = option(INPUTS, bool, None, "Do not reset a stateful model between input files.", False)
+    labels: PathLike | None = option(
+        INPUTS, str, "FILE", "Class names. Default: those attached to the model."
+    )
     seed: int = option(INPUTS, int, "N", "Seeds the synthetic inputs.", 0)
 
+    max_samples: int = option(
+        CHECKS, int, "N", "Check at most this many inputs, spread evenly. Default: 100.", 100
+    )
     fresh: bool = option(
         CHECKS, bool, None, "Ignore the verdicts and crashes that the device remembers.", False
     )
@@ -68,6 +95,11 @@ class Options:
     def __post_init__(self) -> None:
         if self.timeout is not None and not 0 < self.timeout < float("inf"):
             raise InputError(f"--timeout is {self.timeout}. Give a number of seconds above zero.")
+        for name in ("sample_rate", "hop", "max_samples"):
+            if (count := getattr(self, name)) is not None and count < 1:
+                raise InputError(f"--{name.replace('_', '-')} is {count}. Give a number above zero.")
+        if self.seed < 0:
+            raise InputError(f"--seed is {self.seed}. Give a number from 0 up.")
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> "Options":

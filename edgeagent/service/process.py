@@ -21,7 +21,7 @@ _WATCH_INTERVAL_S = 0.2
 
 
 class WorkerProcess:
-    """`command` must end in `worker.serve`. Start it on a thread that outlives it: it dies with that thread."""
+    """`command` must end in `worker.serve`. The worker dies with the thread that starts it."""
 
     def __init__(
         self, command: Sequence[str], env: Mapping[str, str] | None = None, log_folder: Path | None = None

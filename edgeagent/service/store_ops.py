@@ -36,7 +36,7 @@ class ModelOps:
         return {"present": self._models.claim(sha256), "path": str(self._models.path(sha256))}, ()
 
     def op_begin(self, header: Header, payload: memoryview) -> Reply:
-        """The payload is the model's index. Replies with the chunks to send, or null if it has arrived since."""
+        """The payload is the model's index. Replies with the chunks to send; null if it has arrived."""
         self._end_transfer()
         lock = try_lock(self._folder.root / "transfer.lock", _TRANSFER_WAIT_S)
         if lock is None:

@@ -81,7 +81,7 @@ class Worker:
         return {"signature": asdict(self.kernel.signature)}, ()
 
     def op_run(self, header: Header, payload: memoryview) -> Reply:
-        """`carry` lists (input, output) positions: those inputs are not sent, but are the last run's outputs."""
+        """`carry` lists (input, output) positions: such an input is not sent, but is the last output."""
         inputs = unpack_values(header["values"], payload)
         for position, source in sorted(header.get("carry", ())):
             state = self._outputs[source]

@@ -1,0 +1,61 @@
+"""What a model is fed: the user's files and arrays, or synthetic data."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from edgeagent.values import Value
+
+if TYPE_CHECKING:
+    from edgehost.job import Job
+
+MAX_CHECKED_BYTES = 512 << 20  # The samples of a check are all in memory at once.
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    values: list[Value]  # In the order of the signature's inputs.
+    continues: bool = False  # It follows the sample before it, so the model's state is kept.
+
+
+@dataclass(frozen=True)
+class Samples:
+    items: list[Sample]
+    origin: str
+    synthetic: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for sample in self.items:
+            for value in sample.values:
+                digest.update(repr((sample.name, sample.continues, value.dtype, value.shape)).encode())
+                digest.update(value.data)
+        return digest.hexdigest()
+
+
+def samples_for(job: "Job") -> Samples:
+    """The samples to check and time with. Of many files, an even spread is taken."""
+    if job.options.inputs is None:
+        from edgehost.inputs.synthetic import default_samples
+
+        return Samples(default_samples(job), "synthetic", synthetic=True)
+    from edgehost.inputs.reader import InputReader
+
+    reader = InputReader(job.model, job.signature, job.options)
+    sources, limit = reader.sources, job.options.max_samples
+    step = 1 if reader.is_one_sequence else max(len(sources) / limit, 1)
+    items: list[Sample] = []
+    size = used = 0
+    while int(used * step) < len(sources) and len(items) < limit and size < MAX_CHECKED_BYTES:
+        for sample in reader.read(int(used * step)):
+            items.append(sample)
+            size += sum(len(value.data) for value in sample.values)
+            if len(items) == limit:
+                break
+        used += 1
+    origin = reader.origin if used == len(sources) else f"{used:,} of {len(sources):,} in {reader.origin}"
+    return Samples(items, origin, notes=reader.notes)
