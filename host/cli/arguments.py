@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import Field, fields
 from typing import Annotated, Any
 
@@ -31,21 +31,29 @@ def takes_options(*groups: str) -> Callable[[Command], Command]:
     """Give a command the flags of these groups of `Options`. It receives them as its parameter `options`."""
     taken = [field for field in fields(Options) if field.metadata["group"] in groups]
 
+    def build(**given: Any) -> Options:
+        return Options(**{key: value for key, value in given.items() if value is not None})
+
+    return takes_flags("options", [_parameter(field) for field in taken], build)
+
+
+def takes_flags(
+    name: str, flags: Sequence[inspect.Parameter], build: Callable[..., object]
+) -> Callable[[Command], Command]:
+    """Give a command these flags. Its parameter `name` receives what `build` makes of their values."""
+
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def wrapper(**arguments: Any) -> None:
-            given = {field.name: arguments.pop(field.name) for field in taken}
-            command(
-                **arguments,
-                options=Options(**{key: value for key, value in given.items() if value is not None}),
-            )
+            given = {flag.name: arguments.pop(flag.name) for flag in flags}
+            command(**arguments, **{name: build(**given)})
 
         own = [
             parameter
             for parameter in inspect.signature(command).parameters.values()
-            if parameter.name != "options"
+            if parameter.name != name
         ]
-        parameters = [*own, *map(_parameter, taken)]
+        parameters = [*own, *flags]
         wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return wrapper
