@@ -38,11 +38,9 @@ class Lab:
 
     def __init__(self, folder: Path) -> None:
         self._folder = LabFolder(folder)
-        try:
-            settings = json.loads(self._folder.settings.read_text())
-            mounts = Path("/proc", self._folder.pid.read_text(), "root")
-        except OSError as error:
-            raise EmulatorError(f"No virtual phones are running in {folder}. Start them again.") from error
+        control.request(self._folder, "ping")
+        settings = json.loads(self._folder.settings.read_text())
+        mounts = Path("/proc", self._folder.pid.read_text(), "root")
         self.folder = folder
         self.adb_socket = self._folder.adb_socket
         self.adb_address = self._folder.adb_address

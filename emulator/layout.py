@@ -17,6 +17,10 @@ class PhoneFolder:
         return self.path / "root"
 
     @property
+    def vendor_libraries(self) -> Path:
+        return self.root / "vendor/lib64"
+
+    @property
     def data(self) -> Path:
         return self.path / "data"
 

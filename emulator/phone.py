@@ -3,12 +3,13 @@
 import json
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgeemulator import control
+from edgeemulator.drivers import Accelerator, install_nnapi
 from edgeemulator.image.filesystem import host_path, put_file, write_conditions, write_properties
 from edgeemulator.image.properties import PROPERTY_FILE, build_properties, parse_properties
 from edgeemulator.layout import LabFolder, adb_serial
@@ -50,6 +51,10 @@ class VirtualPhone:
 
     def put_file(self, phone_path: str, content: Path | bytes) -> None:
         put_file(self.path(phone_path), content)
+
+    def set_nnapi(self, accelerators: Sequence[Accelerator]) -> None:
+        """Install the stand-in NNAPI driver, or change its accelerators. Running processes keep the old."""
+        install_nnapi(self._folder.vendor_libraries, accelerators)
 
     @property
     def launches(self) -> list[Launch]:
@@ -124,7 +129,7 @@ class VirtualPhone:
         self.power_on()
 
     def set_free_space(self, free_bytes: int | None) -> None:
-        """Leave this much room in /data, in whole 4 KB pages; None gives it all back. Needs `storage_bytes`."""
+        """Leave this much room in /data, in 4 KB pages; None gives it all back. Needs `storage_bytes`."""
         self._request("set_free_space", free_bytes=free_bytes)
 
     def _request(self, action: str, **arguments: object) -> Any:

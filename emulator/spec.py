@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+from edgeemulator.drivers import Accelerator
 
 ANDROID_RELEASES = {
-    **{23: "6.0", 24: "7.0", 25: "7.1.1", 26: "8.0.0", 27: "8.1.0", 28: "9", 29: "10"},
-    **{30: "11", 31: "12", 32: "12", 33: "13", 34: "14", 35: "15", 36: "16", 37: "17"},
-}
+    23: "6.0", 24: "7.0", 25: "7.1.1", 26: "8.0.0", 27: "8.1.0", 28: "9", 29: "10",
+    30: "11", 31: "12", 32: "12", 33: "13", 34: "14", 35: "15", 36: "16", 37: "17",
+}  # fmt: skip
 DEFAULT_API = 35
 
 # The adb server knows this many emulator ports.
@@ -44,6 +47,10 @@ class Conditions:
     """From 0 (none) through 3 (severe) to 6 (shutdown)."""
 
 
+HOT: Mapping[str, Any] = {"temperature_c": 47.0, "thermal_status": 3}
+LOW_BATTERY: Mapping[str, Any] = {"battery_percent": 5, "charging": False, "battery_saver": True}
+
+
 @dataclass(frozen=True)
 class PhoneSpec:
     api: int = DEFAULT_API
@@ -53,6 +60,8 @@ class PhoneSpec:
     """Extra files by their path on the phone. `dlopen` finds those in /vendor/lib64 by bare name."""
     gpu: bool = True
     """Whether it has a Vulkan driver."""
+    nnapi: Sequence[Accelerator] | None = None
+    """The accelerators of a stand-in NNAPI driver. With None the phone has no NNAPI."""
     broken_trampoline: bool = False
     """The linker refuses to start programs, while direct execution works."""
     debuggable_packages: Sequence[str] = ()
@@ -61,7 +70,7 @@ class PhoneSpec:
     link: LinkSpeed | None = None
     """None is as fast as this computer."""
     storage_bytes: int | None = None
-    """Makes /data a file system of this size, held in memory. None shares the disk of the temporary folder."""
+    """Makes /data a file system of this size, held in memory. None shares the computer's disk."""
     conditions: Conditions = Conditions()
 
     def __post_init__(self) -> None:

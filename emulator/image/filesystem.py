@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path, PurePosixPath
 
 from edgeemulator import shims
+from edgeemulator.drivers import install_nnapi
 from edgeemulator.image.commands import script_commands, toybox_commands
 from edgeemulator.image.properties import PROPERTY_FILE, default_properties, format_properties
 from edgeemulator.image.services import SERVICE_FOLDER, service_dumps
@@ -65,6 +66,8 @@ def create_image(folder: PhoneFolder, spec: PhoneSpec, index: int) -> None:
     put_file(folder.root / "system/etc/linker.mode", _linker_mode(spec))
     if spec.gpu:
         put_file(folder.root / "system/etc/vulkan/icd.d/gpu.json", json.dumps(VULKAN_MANIFEST).encode())
+    if spec.nnapi is not None:
+        install_nnapi(folder.vendor_libraries, spec.nnapi)
     write_properties(folder, {**default_properties(spec.api, index), **spec.properties})
     write_conditions(folder, spec.api, spec.conditions)
 

@@ -80,6 +80,8 @@ def _serve(control: socket.socket, handsets: list[Handset], detached: bool, clea
 
 
 def _perform(handsets: list[Handset], request: dict[str, Any]) -> dict[str, Any]:
+    if request["action"] == "ping":
+        return {"result": None}
     action = getattr(handsets[request["phone"]], request["action"])
     try:
         return {"result": action(**request["arguments"])}

@@ -1,0 +1,1 @@
+"""Android Virtual Devices, run with the user's own Android SDK."""
