@@ -36,14 +36,19 @@ class Device:
         self.link = self.connection.link
         self._opened = self.link.ask("device.open", build=self.info.build)
         self._uploaded: dict[str, str] = {}
-        self._bytes_reported = 0
+        self.bytes_reported = 0
         self._has_turn = False
 
-    def upload(self, model: ModelFile) -> str:
-        """The model's path on the device. Only what the device lacks is sent."""
+    def upload(self, model: ModelFile | str) -> str:
+        """The path on the device of a model, or of the stored one with this hash. Only what it lacks is sent."""
+        if isinstance(model, str):
+            return self.link.ask("model.claim", sha256=model)["path"]
         if model.sha256 not in self._uploaded:
             self._uploaded[model.sha256] = send_model(self.link, model, self.progress)
         return self._uploaded[model.sha256]
+
+    def download(self, sha256: str) -> ModelFile:
+        return ModelFile(self.link.call("model.fetch", sha256=sha256)[1])
 
     def worker(self, timeout_s: float | None = None) -> Worker:
         return Worker(self, timeout_s)
@@ -91,8 +96,8 @@ class Device:
     def finish_report(self, report: Report) -> Report:
         """Add this device's facts, and the bytes sent to it since its last report."""
         report.devices[self.name] = asdict(self.info)
-        report.bytes_sent += self.connection.bytes_sent - self._bytes_reported
-        self._bytes_reported = self.connection.bytes_sent
+        report.bytes_sent += self.connection.bytes_sent - self.bytes_reported
+        self.bytes_reported = self.connection.bytes_sent
         return report
 
     def close(self) -> None:

@@ -1,11 +1,13 @@
 """The same work on several devices at once. One that fails costs only its own results."""
 
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TypeVar
 
-from edgeagent.errors import EdgeError
+from edgeagent.errors import DeviceError, EdgeError, LinkError
 from edgehost.device import Device
 from edgehost.progress import Progress
 from edgehost.results import Report
@@ -13,31 +15,30 @@ from edgehost.transport import Transport, find_transports
 
 T = TypeVar("T")
 
+RECONNECT_S = 2.0  # How long a lost phone gets to come back, as it does when Wi-Fi blinks.
+MAX_RESUMES = 5
+
 
 def on_each(
-    selectors: Sequence[str] | None, progress: Progress, work: Callable[[Device], T]
+    transports: Sequence[Transport], progress: Progress, work: Callable[[Device], T], *, resume: bool = False
 ) -> dict[str, T | EdgeError]:
-    """Each device's outcome, by name, in the order of the selectors."""
+    """Each device's outcome, by name. With `resume`, work that a lost link broke off is started again."""
 
     def attempt(transport: Transport) -> T | EdgeError:
         try:
-            with Device(transport, progress) as device:
-                return work(device)
+            return _work_on(transport, progress, work, MAX_RESUMES if resume else 0)
         except EdgeError as error:
             return error
 
-    transports = find_transports(selectors or ())
     if len(transports) == 1:
         return {transports[0].name: attempt(transports[0])}
     futures = {transport.name: in_background(attempt, transport) for transport in transports}
     return {name: future.result() for name, future in futures.items()}
 
 
-def report_on_each(
-    command: str, selectors: Sequence[str] | None, progress: Progress, work: Callable[[Device], Report]
-) -> Report:
+def merge_reports(command: str, outcomes: Mapping[str, Report | EdgeError]) -> Report:
     merged = Report(command=command)
-    for name, outcome in on_each(selectors, progress, work).items():
+    for name, outcome in outcomes.items():
         if isinstance(outcome, EdgeError):
             merged.errors.append(
                 {"device": name, "message": str(outcome), "exit_status": outcome.exit_status}
@@ -45,6 +46,41 @@ def report_on_each(
         else:
             merged.extend(outcome)
     return merged
+
+
+def report_on_each(
+    command: str,
+    selectors: Sequence[str] | None,
+    progress: Progress,
+    work: Callable[[Device], Report],
+    *,
+    resume: bool = False,
+) -> Report:
+    return merge_reports(command, on_each(find_transports(selectors or ()), progress, work, resume=resume))
+
+
+def _work_on(transport: Transport, progress: Progress, work: Callable[[Device], T], resumes: int) -> T:
+    device = Device(transport, progress)
+    while True:
+        try:
+            with device:
+                return work(device)
+        except LinkError as error:
+            again = _reconnect(transport, progress) if resumes and not error.details.get("silent") else None
+            if again is None:
+                raise
+            progress.note(f"The link to {transport.name} was lost, and is back. Going on.")
+            again.bytes_reported = device.bytes_reported - device.connection.bytes_sent
+            device, resumes = again, resumes - 1
+
+
+def _reconnect(transport: Transport, progress: Progress) -> Device | None:
+    deadline = time.monotonic() + RECONNECT_S
+    while time.monotonic() < deadline:
+        time.sleep(0.1)
+        with suppress(DeviceError):
+            return Device(transport, progress)
+    return None
 
 
 def in_background(function: Callable[..., T], *arguments: object) -> Future[T]:

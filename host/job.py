@@ -1,15 +1,20 @@
 """A model with its inputs and options: what deploy, compare, diagnose and bench all start from."""
 
+import hashlib
 import os
-from dataclasses import dataclass
+import pickle
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import edgeagent
+import edgehost
 from edgeagent.model.file import ModelFile, Signature
 from edgeagent.model.graph import Model
 from edgeagent.plan import Config, Part, Plan
-from edgehost.options import Options, PathLike
+from edgehost.backends import backend_names, thread_counts
+from edgehost.options import BACKENDS, DEPLOY, Options, PathLike
 from edgehost.results import Result, Verdict
 
 if TYPE_CHECKING:
@@ -36,7 +41,9 @@ class Job:
 
     @classmethod
     def load(cls, path: PathLike, options: Options) -> "Job":
-        """Raises InputError for a file that is no model, before any device is touched."""
+        """Raises InputError for a mistyped backend or a file that is no model, before any device is touched."""
+        backend_names(options)
+        thread_counts(options)
         model = open_model(path)
         model.check_whole()
         return cls(Path(os.path.abspath(path)).name, model, model.signature(options.signature), options)
@@ -52,6 +59,30 @@ class Job:
         from edgehost.inputs import samples_for
 
         return samples_for(self)
+
+    @property
+    def input_notes(self) -> list[str]:
+        """What the user should know of how the inputs were read."""
+        return [] if self.options.inputs is None else self.samples.notes
+
+    @cached_property
+    def conditions(self) -> str:
+        """A hash of all on the host that a verdict depends on: the model, inputs, limits and edge's own code."""
+        digest = hashlib.sha256(self.model.sha256.encode())
+        if self.options.inputs is not None:
+            digest.update(self.samples.digest.encode())
+        for known in fields(Options):
+            if known.metadata["group"] not in (BACKENDS, DEPLOY) and known.name not in (
+                "inputs",
+                "preprocess",
+                "fresh",
+            ):
+                value = getattr(self.options, known.name)
+                is_path = isinstance(value, str | os.PathLike) and os.path.exists(value)
+                digest.update(_content_hash(Path(value), "*") if is_path else pickle.dumps(value))
+        for package in (edgeagent, edgehost):
+            digest.update(_content_hash(Path(package.__path__[0]), "*.py"))
+        return digest.hexdigest()
 
     def plan(self, config: Config) -> Plan:
         return Plan(self.model.sha256, (Part(config),), self.options.signature)
@@ -71,3 +102,13 @@ class Job:
             inputs="synthetic" if self.options.inputs is None else self.samples.origin,
             options=config.options or None,
         )
+
+
+def _content_hash(path: Path, pattern: str) -> bytes:
+    """Of a file, or of a folder's files that match the pattern."""
+    digest = hashlib.sha256()
+    for file in sorted(path.rglob(pattern)) if path.is_dir() else [path]:
+        if file.is_file():
+            with open(file, "rb") as content:
+                digest.update(os.fsencode(file.name) + hashlib.file_digest(content, "sha256").digest())
+    return digest.digest()

@@ -96,7 +96,8 @@ class Link:
             self.abandon()
             raise LinkError(
                 f"The link to {self.name} was lost: {cause}. "
-                "Check the cable or network, and run the command again."
+                "Check the cable or network, and run the command again.",
+                silent=is_silent,
             ) from None
         except BaseException:
             self.abandon()

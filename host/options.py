@@ -10,7 +10,8 @@ from edgeagent.errors import InputError
 PathLike = str | os.PathLike[str]
 
 # Each command takes some of these groups.
-BACKENDS, MODEL, INPUTS, CHECKS, BUDGET = "Backends", "Model", "Inputs", "Checks", "Budget"
+BACKENDS, MODEL, INPUTS = "Backends", "Model", "Inputs"
+CHECKS, DEPLOY, BUDGET = "Checks", "Deploy", "Budget"
 
 
 def option(group: str, kind: Any, metavar: str | None, text: str, default: Any = None) -> Any:
@@ -91,6 +92,7 @@ class Options:
     fresh: bool = option(
         CHECKS, bool, None, "Ignore the verdicts and crashes that the device remembers.", False
     )
+    no_repair: bool = option(DEPLOY, bool, None, "Do not try to mend an accelerator that fails.", False)
 
     def __post_init__(self) -> None:
         if self.timeout is not None and not 0 < self.timeout < float("inf"):

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
 from typing import Any
 
@@ -52,6 +52,19 @@ class Result:
     repair: str | None = None  # How the model or the plan was changed to make this backend right.
     warm_init_ms: float | None = None
 
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Result":
+        """Keys that a later release has added are ignored."""
+        known = {field.name: data[field.name] for field in fields(cls) if field.name in data}
+        return cls(**{**known, "verdict": Verdict(data["verdict"])})
+
+    @property
+    def summary(self) -> str:
+        return f"{self.model} on {self.device}, {self.label}: {self.verdict}. {self.reason or ''}".strip()
+
     @property
     def label(self) -> str:
         """The configuration in a few words."""
@@ -74,6 +87,7 @@ class Report:
     bytes_sent: int = 0
     devices: dict[str, dict[str, Any]] = field(default_factory=dict)  # Each device's facts, by name.
     deployments: list[dict[str, Any]] = field(default_factory=list)
+    samples: list[dict[str, Any]] = field(default_factory=list)  # Of `run`: name, file, elapsed_ms, answers.
     failures: list[str] = field(default_factory=list)  # Why the command's check failed, if it did.
     errors: list[dict[str, Any]] = field(default_factory=list)  # device, message and exit_status.
     notes: list[str] = field(default_factory=list)
@@ -94,19 +108,18 @@ class Report:
     def assert_passed(self) -> None:
         __tracebackhide__ = True
         if not self.passed:
-            raise AssertionError("\n".join([*self.failures, *(error["message"] for error in self.errors)]))
+            rows = (result.summary for result in self.results if result.is_failure)
+            lines = dict.fromkeys([*self.failures, *rows, *(error["message"] for error in self.errors)])
+            raise AssertionError("\n".join(lines))
 
     def fail_on_verdicts(self) -> None:
         """Count each result that is a failure against the command."""
-        for result in self.results:
-            if result.is_failure:
-                where = f"{result.model} on {result.device}, {result.label}"
-                self.failures.append(f"{where}: {result.verdict}. {result.reason or ''}".strip())
+        self.failures += [result.summary for result in self.results if result.is_failure]
 
     def extend(self, other: "Report") -> None:
         self.bytes_sent += other.bytes_sent
         self.devices |= other.devices
-        for name in ("results", "deployments", "failures", "errors"):
+        for name in ("results", "deployments", "samples", "failures", "errors"):
             getattr(self, name).extend(getattr(other, name))
         self.notes += [note for note in other.notes if note not in self.notes]
 

@@ -27,7 +27,11 @@ _ids = itertools.count(1)
 class Worker:
     """Holds one kernel at a time. The process starts on first use, and again after it has died."""
 
-    def __init__(self, device: "Device", timeout_s: float | None = None) -> None:
+    def __init__(
+        self, device: "Device", timeout_s: float | None = None, folders: dict[str, str] | None = None
+    ) -> None:
+        """With `folders`, such as a deployment's, those runtime parts are used in place of today's."""
+        self._fixed_folders = folders
         self._device = device
         self._timeout_s = timeout_s
         self._id: int | None = None
@@ -37,11 +41,11 @@ class Worker:
         self.folders: dict[str, str] = {}  # The runtime parts that the last job needed.
 
     def prepare(
-        self, model: ModelFile, plan: Plan, *, cache: bool = False, store: bool = True
+        self, model: ModelFile | str, plan: Plan, *, cache: bool = False, store: bool = True
     ) -> RemoteKernel:
         """With `cache`, the delegate cache is used. Without `store`, the model is piped and not kept."""
-        path = self._device.upload(model) if store else None
-        payload = [] if store else [model.data]
+        payload = [] if store or isinstance(model, str) else [model.data]
+        path = None if payload else self._device.upload(model)
         prepared = self._job("prepare", plan, payload, cache=cache, path=path, plan=plan.to_json())
         self._has_run = False
         return RemoteKernel(self.request, prepared, self.close)
@@ -99,14 +103,14 @@ class Worker:
     ) -> Header:
         """A request that names its environment. A part that turns out to be missing is installed."""
         while True:
-            self.folders = self._device.connection.folders(needs, self._extra_parts)
+            self.folders = self._fixed_folders or self._device.connection.folders(needs, self._extra_parts)
             self._start(self.folders.get("npu"))
             try:
                 return self.request(
                     op, payload, environment=self._device.environment(self.folders, cache), **fields
                 )[0]
             except MissingPart as error:
-                if error.details["part"] in self.folders:
+                if self._fixed_folders or error.details["part"] in self.folders:
                     raise
                 self._extra_parts.append(error.details["part"])
 

@@ -1,10 +1,11 @@
 """From `graph` objects to a .tflite file. Weights follow the tables, so they are never copied on the way."""
 
+import io
 import struct
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import flatbuffers
 
@@ -25,19 +26,24 @@ _UNION_TYPES = {
 _SECOND_UNION = set(OPTIONS_2.values())
 
 
-def write_model(model: Model) -> ModelFile:
-    """The model as a file in memory."""
-    return ModelFile(b"".join(_Writer().chunks(model)))
+def write_model(model: Model, attachments: Mapping[str, bytes] | None = None) -> ModelFile:
+    """The model as a file in memory. `attachments` are the files that its metadata refers to."""
+    file = io.BytesIO()
+    _write(file, model, attachments)
+    return ModelFile(file.getvalue())
 
 
 def save_model(model: Model, path: Path, attachments: Mapping[str, bytes] | None = None) -> None:
-    """Write the model atomically. `attachments` are the files that its metadata refers to."""
     with staged_file(path) as file:
-        file.writelines(_Writer().chunks(model))
-        if attachments:
-            with zipfile.ZipFile(file, "w") as archive:
-                for name, content in attachments.items():
-                    archive.writestr(zipfile.ZipInfo(name), content)
+        _write(file, model, attachments)
+
+
+def _write(file: BinaryIO, model: Model, attachments: Mapping[str, bytes] | None) -> None:
+    file.writelines(_Writer().chunks(model))
+    if attachments:
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, content in attachments.items():
+                archive.writestr(zipfile.ZipInfo(name), content)
 
 
 class _Writer:

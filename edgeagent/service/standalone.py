@@ -35,7 +35,7 @@ def run_deployment(record_path: Path, source: Path, out: Path) -> None:
     is_same_system = _system_build() in (None, record["build"])
     if not is_same_system:
         print("The system was updated, so this deployment is unverified. Deploy it again.", file=sys.stderr)
-    cache = str(folder.cache) if is_same_system else None
+    cache = str(folder.cache) if is_same_system and record["cache"] else None
     environment = load_environment({"folders": record["folders"], "cache": cache, "build": record["build"]})
     model = ModelFile.open(Models(folder).path(plan.model))
     model.sha256 = plan.model

@@ -19,6 +19,14 @@ class Sample:
     values: list[Value]  # In the order of the signature's inputs.
     continues: bool = False  # It follows the sample before it, so the model's state is kept.
 
+    @property
+    def digest(self) -> bytes:
+        digest = hashlib.sha256(ascii((self.name, self.continues)).encode())
+        for value in self.values:
+            digest.update(repr((value.dtype, value.shape)).encode())
+            digest.update(value.data)
+        return digest.digest()
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -29,12 +37,7 @@ class Samples:
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256()
-        for sample in self.items:
-            for value in sample.values:
-                digest.update(repr((sample.name, sample.continues, value.dtype, value.shape)).encode())
-                digest.update(value.data)
-        return digest.hexdigest()
+        return hashlib.sha256(b"".join(sample.digest for sample in self.items)).hexdigest()
 
 
 def samples_for(job: "Job") -> Samples:

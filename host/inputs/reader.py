@@ -33,7 +33,9 @@ if TYPE_CHECKING:
     from edgehost.inputs.images import ImageDecoder
 
 # HEIC is listed so that phones' photos get an error that names them, and are not passed over.
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif", ".heic")  # fmt: skip
+IMAGE_SUFFIXES = (
+    ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif", ".heic",
+)  # fmt: skip
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
 SUFFIXES = ARRAY_SUFFIXES + RAW_SUFFIXES + IMAGE_SUFFIXES + AUDIO_SUFFIXES
 

@@ -32,10 +32,14 @@ DEFAULT_STYLES = ("noise", "smooth", "shapes")
 _WORDS = np.array("the a good bad film cat dog one two runs blue naïve 42".split())  # noqa: SIM905
 
 # Operators that pass integers on unchanged, and the inputs that must be at least 1.
-_MOVES = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST", "TRANSPOSE", "SLICE", "STRIDED_SLICE", "UNPACK", "SPLIT",
-          "SPLIT_V", "PACK", "CONCATENATION", "TILE", "GATHER", "REVERSE_V2"}  # fmt: skip
-_POSITIVE = {("TILE", 1), ("FILL", 0), ("BROADCAST_TO", 1), ("DIV", 1), ("FLOOR_DIV", 1), ("FLOOR_MOD", 1),
-             ("RANGE", 1), ("RANGE", 2), ("TOPK_V2", 1), ("RESIZE_BILINEAR", 1), ("RESIZE_NEAREST_NEIGHBOR", 1)}  # fmt: skip
+_MOVES = {
+    "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST", "TRANSPOSE", "SLICE", "STRIDED_SLICE", "UNPACK", "SPLIT",
+    "SPLIT_V", "PACK", "CONCATENATION", "TILE", "GATHER", "REVERSE_V2",
+}  # fmt: skip
+_POSITIVE = {
+    ("TILE", 1), ("FILL", 0), ("BROADCAST_TO", 1), ("DIV", 1), ("FLOOR_DIV", 1), ("FLOOR_MOD", 1), ("RANGE", 1),
+    ("RANGE", 2), ("TOPK_V2", 1), ("RESIZE_BILINEAR", 1), ("RESIZE_NEAREST_NEIGHBOR", 1),
+}  # fmt: skip
 
 
 def default_samples(job: "Job") -> list[Sample]:

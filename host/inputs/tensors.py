@@ -57,6 +57,11 @@ def quantize(real: np.ndarray, port: Port) -> np.ndarray:
     return np.clip(np.rint(real), limits.min, limits.max).astype(port.dtype)
 
 
+def dequantize(stored: np.ndarray, port: Port) -> np.ndarray:
+    real = stored.astype(np.float64)
+    return (real - _zero_point(port)) * port.scales[0] if is_quantized(port) else real
+
+
 def real_range(port: Port) -> tuple[float, float]:
     """The least and greatest real numbers that a quantized input can hold."""
     limits, scale = np.iinfo(port.dtype), port.scales[0]

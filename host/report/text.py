@@ -1,8 +1,10 @@
 """A report as text for a terminal or a log."""
 
 import re
+import time
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
 import typer
 
@@ -32,8 +34,26 @@ def render_text(report: Report, colour: bool = False) -> str:
     blocks = []
     for (model, device), results in groupby(report.results, lambda result: (result.model, result.device)):
         blocks.append(_block(f"{model} on {device}", list(results), colour))
+    if report.command == "status":
+        blocks += map(_deployment, report.deployments)
     closing = [*report.notes, *(report.failures if report.command == "deploy" else ())]
     return "\n\n".join([*blocks, *map(printable, closing)])
+
+
+def _deployment(found: dict[str, Any]) -> str:
+    earlier = ", ".join(map(str, found["earlier_versions"])) or "none"
+    created = time.strftime("%Y-%m-%d %H:%M", time.localtime(found["created"]))
+    rows = [
+        ("  model", f"{found['model']} (sha256 {found['model_sha256'][:12]})"),
+        ("  version", f"{found['version']}, of {created}; earlier: {earlier}"),
+        (
+            "  runs on",
+            f"{found['configuration']}, in {milliseconds((found['latency_ms'] or {}).get('median'))}",
+        ),
+        ("  state", "verified" if found["verified"] else f"unverified: {found['unverified_because']}"),
+        ("  script", found["script"]),
+    ]
+    return "\n".join([printable(f"{found['name']} on {found['device']}"), *table(rows)])
 
 
 def _block(title: str, results: list[Result], colour: bool) -> str:

@@ -1,0 +1,48 @@
+"""`deploy`: try the backends, and install the fastest one that passes."""
+
+from pathlib import Path
+
+from edgeagent.errors import InputError
+from edgehost.deploy.contest import Contest
+from edgehost.deploy.install import install
+from edgehost.deploy.manage import summary
+from edgehost.device import Device
+from edgehost.job import Job
+from edgehost.results import Report, Verdict
+from edgehost.verify import Checker
+
+MAX_NAME_LENGTH = 200
+
+
+def deployment_name(job: Job, name: str | None) -> str:
+    if name is None:
+        return job.name if job.model.label != str(job.model.path) else Path(job.name).stem
+    if not name.strip() or len(name) > MAX_NAME_LENGTH:
+        raise InputError(f"A deployment's name needs 1 to {MAX_NAME_LENGTH} characters. Give another --name.")
+    return name
+
+
+def deploy(device: Device, job: Job, checker: Checker, name: str, package: str | None = None) -> Report:
+    """The device keeps its earlier deployment unless a candidate has passed on it."""
+    earlier = device.link.ask("deployment.get", name=name, required=False)["record"]
+    contest = Contest(device, job, checker)
+    contest.run()
+    winner = contest.winner(earlier["plan"] if earlier else None)
+    report = Report(command="deploy", results=[entry.result for entry in contest.entries])
+    report.notes += job.input_notes
+    if winner is None:
+        kept = f" Version {earlier['version']} of {name!r} stays in place." if earlier else ""
+        report.failures.append(f"Nothing was installed on {device.name}: no backend passed.{kept}")
+        return device.finish_report(report)
+
+    winner.result.chosen = True
+    record, is_new = install(device, job, name, winner, earlier)
+    report.deployments.append({**summary(device, record), "is_new": is_new})
+    state = "is now" if is_new else "was already"
+    report.notes.append(
+        f"{name!r} {state} at version {record['version']} on {device.name}, running on {winner.result.label}: "
+        f"{contest.why(winner)}"
+    )
+    if winner.result.verdict != Verdict.PASS:
+        report.notes.append("It is unverified. To verify it, deploy with real --inputs or expected outputs.")
+    return device.finish_report(report)

@@ -1,0 +1,71 @@
+"""The Python API. Methods take the command line's options as keywords, with `_` for `-`."""
+
+from typing import TYPE_CHECKING, Any
+
+from edgeagent.errors import InputError
+from edgehost.device import Device
+from edgehost.job import Job
+from edgehost.options import Options, PathLike
+from edgehost.progress import Progress
+from edgehost.results import Report
+from edgehost.transport import find_transports
+
+if TYPE_CHECKING:
+    from edgehost.run import RunReport
+
+
+class Phone(Device):
+    """A phone, a board or this computer. Close it, or use it in a `with` block."""
+
+    def deploy(
+        self, model: PathLike, name: str | None = None, package: str | None = None, **options: Any
+    ) -> Report:
+        """Try the backends, and install the fastest one that passes."""
+        from edgehost.deploy import deploy, deployment_name
+        from edgehost.verify import Checker
+
+        job = Job.load(model, Options.of(options))
+        with Checker(job) as checker:
+            return deploy(self, job, checker, deployment_name(job, name), package)
+
+    def run(
+        self, name_or_model: PathLike, inputs: Any, out: PathLike | None = None, **options: Any
+    ) -> "RunReport":
+        """Stream inputs through the device. Without `out`, the report's `outputs` holds the arrays."""
+        from edgehost.run import run
+
+        return run(
+            self, name_or_model, out, Options.of({"inputs": inputs, **options}), keep_outputs=out is None
+        )
+
+    def status(self) -> list[dict[str, Any]]:
+        """The deployments on this device."""
+        from edgehost.deploy.manage import status
+
+        return status(self).deployments
+
+    def rollback(self, name: str) -> dict[str, Any]:
+        """Go back to the previous version, and return it."""
+        from edgehost.deploy.manage import rollback
+
+        return rollback(self, name).deployments[0]
+
+    def remove(self, name: str) -> None:
+        from edgehost.deploy.manage import remove
+
+        remove(self, name)
+
+    def clean(self) -> None:
+        """Remove all of edge's files, and disconnect."""
+        from edgehost.deploy.manage import clean
+
+        clean(self)
+
+
+def connect(device: str | None = None, progress: Progress | None = None) -> Phone:
+    """`device` is a serial, `local` or `ssh://user@host`. Default: ANDROID_SERIAL, else the only phone."""
+    transports = find_transports([device] if device else [])
+    if len(transports) != 1:
+        names = ", ".join(transport.name for transport in transports)
+        raise InputError(f"`connect` takes one device, but {device!r} means {names}. Name one.")
+    return Phone(transports[0], progress)
