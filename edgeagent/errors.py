@@ -37,6 +37,14 @@ class Unsupported(EdgeError, RuntimeError):
     """A backend is missing, refused the model, took none of its nodes or failed to run it."""
 
 
+class Cancelled(EdgeError, RuntimeError):
+    """An inference was stopped on request. The interpreter can run again."""
+
+
+class NotAllocated(InputError, RuntimeError):
+    """An interpreter was used before `allocate_tensors`. LiteRT raises either base class, by the method."""
+
+
 class WorkerError(EdgeError, RuntimeError):
     """A worker ended without answering. Its details are `exit_code`, `signal` and `log`."""
 

@@ -1,8 +1,8 @@
 """The one interface behind which every backend stands."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,6 +35,29 @@ class Evidence:
     driver: str = ""
     cache: str = ""  # hit, miss, read error or write error; empty when no cache was in use.
 
+    def renumbered(self, numbers: Sequence[int]) -> "Evidence":
+        """The evidence of a cut-out model whose node i is `numbers[i]` in the uncut one."""
+        return self if self.nodes is None else replace(self, nodes=[numbers[node] for node in self.nodes])
+
+
+@dataclass(frozen=True)
+class Event:
+    """One timed step of a profiled inference."""
+
+    name: str  # An operator, or the delegate that ran a partition.
+    start_us: float
+    elapsed_us: float
+    node: int | None = None
+    subgraph: int = 0
+
+
+@dataclass
+class Monitor:
+    """How an interpreter follows a kernel that runs its nodes one by one."""
+
+    check: Callable[[], None]  # Call it between nodes. It raises `Cancelled`.
+    events: list[Event] | None = None  # While there is a list, append an event for each node.
+
 
 class Kernel(ABC):
     """A model, prepared on a backend. Use it only on the thread that prepared it, as OpenGL requires.
@@ -44,6 +67,7 @@ class Kernel(ABC):
 
     signature: Signature
     evidence: Evidence
+    monitor: Monitor | None = None  # Set when the kernel is a partition of a larger graph.
 
     @abstractmethod
     def select(self, key: str | None) -> None:
@@ -88,21 +112,13 @@ class Kernel(ABC):
         self.close()
 
 
-@dataclass(frozen=True)
-class Event:
-    """One timed step of a profiled inference."""
-
-    name: str  # An operator, or the delegate that ran a partition.
-    start_us: float
-    elapsed_us: float
-    node: int | None = None
-    subgraph: int = 0
-
-
 class Delegate(ABC):
     """A backend. Creating or preparing one that is missing, or that takes no node, raises `Unsupported`."""
 
     allows_dynamic_tensors = False
+    holds_objects = (
+        False  # Whether it takes variant and resource tensors, as values whose data is any object.
+    )
 
     def __init__(self, config: Config, environment: Environment) -> None:
         self.config = config

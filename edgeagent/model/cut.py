@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from edgeagent.errors import InputError
 from edgeagent.model.effects import (
     RANDOM_OPS,
-    called_subgraphs,
+    has_side_effects,
     reachable_subgraphs,
     renumber_calls,
     touches_resources,
@@ -17,6 +17,7 @@ from edgeagent.model.effects import (
 from edgeagent.model.file import ModelFile
 from edgeagent.model.graph import OMITTED, Model, Node, Subgraph, Tensor
 from edgeagent.plan import Cut
+from edgeagent.values import Bytes
 
 Shapes = Mapping[int, Sequence[int]]
 
@@ -92,9 +93,14 @@ class Cutter:
                     inputs.add(index)
         return Piece(tuple(sorted(needed)), tuple(sorted(inputs)), tuple(outputs))
 
-    def cut(self, piece: Piece, shapes: Shapes | None = None) -> Model:
-        """The piece as a model, which shares its constants' bytes. `shapes` fixes tensors' real shapes."""
-        shapes = shapes or {}
+    def cut(
+        self, piece: Piece, shapes: Shapes | None = None, values: Mapping[int, Bytes] | None = None
+    ) -> Model:
+        """The piece as a model, which shares its constants' bytes.
+
+        `shapes` fixes tensors' real shapes, and `values` turns tensors that are not its inputs into constants.
+        """
+        shapes, values = shapes or {}, values or {}
         graph = Subgraph(name=self.graph.name)
         renumbered = {OMITTED: OMITTED}
 
@@ -102,6 +108,7 @@ class Cutter:
             if index not in renumbered:
                 tensor = copy.copy(self.graph.tensors[index])
                 renumbered[index] = graph.add_tensor(tensor)
+                tensor.data = values.get(index, tensor.data)
                 if index in shapes:
                     tensor.shape, tensor.shape_signature, tensor.has_rank = tuple(shapes[index]), None, True
                 if tensor.quantization and hasattr(tensor.quantization.details, "scales"):
@@ -136,7 +143,9 @@ class Cutter:
         for index in node.inputs:
             if index != OMITTED and not self._is_constant(index, self.graph.tensors[index]):
                 return False
-        is_opaque = node.op in RANDOM_OPS or node.op.startswith("CUSTOM:") or called_subgraphs(node)
+        is_opaque = (
+            node.op in RANDOM_OPS or node.op.startswith("CUSTOM:") or has_side_effects(self.graph, node)
+        )
         return bool(node.outputs) and not is_opaque
 
     def _is_constant(self, index: int, tensor: Tensor) -> bool:

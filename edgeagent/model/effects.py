@@ -21,6 +21,8 @@ _CALL_FIELDS = {
     "STABLEHLO_SORT": ("comparatorSubgraphIndex",),
     "STABLEHLO_WHILE": ("condSubgraphIndex", "bodySubgraphIndex"),
 }
+# Older models number their resources in int32 tensors, so the type of a handle does not tell.
+_RESOURCE_OPS = {"ASSIGN_VARIABLE", "READ_VARIABLE", "HASHTABLE_IMPORT", "HASHTABLE_FIND", "HASHTABLE_SIZE"}
 RANDOM_OPS = frozenset({"MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"})
 
 
@@ -61,12 +63,23 @@ def reachable_subgraphs(model: Model, nodes: Iterable[Node]) -> list[int]:
     return list(found)
 
 
+def has_side_effects(subgraph: Subgraph, node: Node) -> bool:
+    """Whether a node must keep its order among the others of which this is true."""
+    return node.op in _CALL_FIELDS or _uses_resource(subgraph, node)
+
+
 def touches_resources(model: Model, subgraph: Subgraph, node: Node) -> bool:
     """Whether a node, or a subgraph that it runs, uses resource variables or hash tables."""
-    for index in (*node.inputs, *node.outputs):
-        if index != OMITTED and subgraph.tensors[index].dtype == "resource":
-            return True
+    if _uses_resource(subgraph, node):
+        return True
     if node.op not in _CALL_FIELDS:
         return False
     called = (model.subgraphs[number] for number in reachable_subgraphs(model, [node]))
-    return any(tensor.dtype == "resource" for inner in called for tensor in inner.tensors)
+    return any(_uses_resource(graph, inner) for graph in called for inner in graph.nodes)
+
+
+def _uses_resource(subgraph: Subgraph, node: Node) -> bool:
+    for index in (*node.inputs, *node.outputs):
+        if index != OMITTED and subgraph.tensors[index].dtype == "resource":
+            return True
+    return node.op in _RESOURCE_OPS
