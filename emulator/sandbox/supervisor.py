@@ -35,7 +35,7 @@ def supervise(folder: LabFolder) -> None:
     with ExitStack() as cleanup:
         cleanup.callback(shutil.rmtree, folder.path)
         try:
-            _raise_private_loopback()
+            raise_private_loopback()
             server = AdbServer(folder, tools)
             cleanup.callback(server.stop)
             handsets = []
@@ -53,7 +53,7 @@ def supervise(folder: LabFolder) -> None:
         _serve(control, handsets, settings["detached"], cleanup)
 
 
-def _raise_private_loopback() -> None:
+def raise_private_loopback() -> None:
     # A new network namespace has every interface down. Some kernels give it idle tunnels beside `lo`.
     with socket.socket() as any_socket:
         for _, name in socket.if_nameindex():

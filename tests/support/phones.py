@@ -2,7 +2,8 @@
 
 import functools
 import os
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -46,3 +47,13 @@ def gpu_environment():
     """Variables that give LiteRT the software GPU on this computer itself."""
     require_phones()
     return set_up().gpu_environment
+
+
+def lab_processes(folder):
+    """The ids of the processes that name a lab's folder: its supervisor and its sandboxes."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if bytes(folder) in (process / "cmdline").read_bytes():
+                found.append(int(process.name))
+    return found
