@@ -1,7 +1,38 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO_MODEL := examples/shapes/shapes.tflite
+DEMO_INPUTS := --inputs examples/shapes/pictures --normalize 0..1
+# Debian packages that only the tests need.
+TEST_PACKAGES := gcc libc6-dev git
 
-.PHONY: lint typecheck
+.PHONY: demo test test-tools lint typecheck
+
+demo: .venv/installed
+	@if $(BIN)/edge emulator setup; then \
+		$(BIN)/edge emulator run -- $(BIN)/edge deploy $(DEMO_MODEL) $(DEMO_INPUTS) --device all; \
+	else \
+		echo "No virtual phone can run here, so the demo uses this computer: --device local."; \
+		$(BIN)/edge deploy $(DEMO_MODEL) $(DEMO_INPUTS) --device local; \
+	fi
+
+test: test-tools lint typecheck
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+test-tools: .venv/installed-dev
+	.ci/debian-packages $(TEST_PACKAGES)
+	$(BIN)/edge emulator setup || echo "The tests that need a virtual phone will be skipped."
+
+$(BIN)/python:
+	@$(PYTHON) -c "import ensurepip" 2>/dev/null || .ci/debian-packages python3-venv ca-certificates
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	@touch $@ .venv/installed
 
 lint:
 	$(BIN)/ruff check .
