@@ -1,0 +1,76 @@
+"""What a backend took of a model, read from the execution plans that will run."""
+
+import re
+
+from edgeagent.delegates import tflite
+from edgeagent.delegates.base import Evidence
+from edgeagent.delegates.gpu_driver import opencl_driver, opengl_driver
+from edgeagent.delegates.litert.compiled import Compiled
+from edgeagent.delegates.log import summarize
+from edgeagent.errors import Unsupported
+from edgeagent.plan import Config
+
+_CPU_DELEGATES = ("TfLiteXNNPackDelegate", "YNNPackDelegate")
+_GPU_APIS = {
+    "LITERT_CL": "OpenCL",
+    "LITERT_OPENGL": "OpenGL",
+    "LITERT_WEBGPU": "WebGPU",
+    "LITERT_VULKAN": "Vulkan",
+    "LITERT_METAL": "Metal",
+}
+_REFUSALS = re.compile(r"not supported by GPU delegate:\n(.*?)\n(?:\d+|No) operations will run", re.DOTALL)
+
+
+def gather_evidence(compiled: Compiled, config: Config, node_counts: list[int], subgraph: int) -> Evidence:
+    """Raises `Unsupported` if an accelerator has no part in running `subgraph`."""
+    total = sum(node_counts)
+    evidence = Evidence(total, total, list(range(node_counts[0])), runtime=compiled.runtime.name)
+    if config.kind == "builtin":
+        return evidence
+    plans = [compiled.graph.steps(number) for number in range(len(node_counts))]
+    partitions = [[step for step in plan if _belongs(step, config)] for plan in plans]
+    taken = [sorted(node for step in steps for node in step.replaced_nodes) for steps in partitions]
+    evidence.delegated_nodes, evidence.nodes = sum(map(len, taken)), taken[0]
+    if not config.is_accelerator:
+        return evidence
+    evidence.refusals = parse_refusals(compiled.log.text)
+    used = [step for number in _reachable(plans, subgraph) for step in partitions[number]]
+    if not used:
+        reason = summarize(evidence.refusals or compiled.log.errors())
+        raise Unsupported(f"The {config.kind.upper()} took none of the model's nodes. {reason}".strip())
+    if config.kind == "npu":
+        # Its compiler rewrites the graph, so the plan's node numbers are not the file's.
+        is_whole = all(len(plan) == len(steps) for plan, steps in zip(plans, partitions, strict=True))
+        evidence.delegated_nodes = total if is_whole else None
+        evidence.nodes = list(range(node_counts[0])) if is_whole else None
+        return evidence
+    evidence.api = _GPU_APIS.get(used[0].name, used[0].name)
+    if (asked := config.options.get("api")) and asked != evidence.api.lower():
+        raise Unsupported(f"LiteRT's GPU library here runs on {evidence.api}, not on {asked}.")
+    evidence.driver = _driver(compiled, evidence.api)
+    return evidence
+
+
+def parse_refusals(log: str) -> list[str]:
+    lines = (line.strip() for block in _REFUSALS.findall(log) for line in block.splitlines())
+    return list(dict.fromkeys(filter(None, lines)))
+
+
+def _driver(compiled: Compiled, gpu_api: str) -> str:
+    if ask := {"OpenCL": opencl_driver, "OpenGL": opengl_driver}.get(gpu_api):
+        return ask()
+    return compiled.runtime.adapter
+
+
+def _belongs(step: tflite.Step, config: Config) -> bool:
+    is_partition = step.registration.builtin_code == tflite.DELEGATE
+    return is_partition and (step.name not in _CPU_DELEGATES) == config.is_accelerator
+
+
+def _reachable(plans: list[list[tflite.Step]], start: int) -> list[int]:
+    """The subgraphs that a run of `start` may enter."""
+    found = [start]
+    for subgraph in found:
+        for step in plans[subgraph]:
+            found += [callee for callee in step.called_subgraphs if callee not in found]
+    return found
