@@ -62,11 +62,19 @@ static int invoke(Context *context, Node *node) {
     return TFLITE_OK;
 }
 
-static bool is_plain_addition(Context *context, int index) {
+static bool is_addition(const Delegate *delegate, const Node *node, const Registration *registration) {
+    if (delegate->custom_operator) {
+        return registration->custom_name && strcmp(registration->custom_name, delegate->custom_operator) == 0;
+    }
+    const int *activation = node->builtin_data;
+    return registration->builtin_code == BUILTIN_ADD && *activation == NO_ACTIVATION;
+}
+
+static bool can_run(Context *context, const Delegate *delegate, int index) {
     Node *node;
     Registration *registration;
     context->GetNodeAndRegistration(context, index, &node, &registration);
-    if (registration->builtin_code != BUILTIN_ADD || *(const int *)node->builtin_data != NO_ACTIVATION) return false;
+    if (!is_addition(delegate, node, registration)) return false;
     const Tensor *a = &context->tensors[node->inputs->data[0]], *b = &context->tensors[node->inputs->data[1]];
     size_t count = element_count(&context->tensors[node->outputs->data[0]]);
     return a->type == FLOAT32 && element_count(a) == count && element_count(b) == count;
@@ -77,7 +85,7 @@ int claim_additions(Context *context, Delegate *delegate) {
     if (context->GetExecutionPlan(context, &plan) != TFLITE_OK) return TFLITE_ERROR;
     IntArray *claimed = calloc(plan->size + 1, sizeof(int));
     for (int i = 0; i < plan->size; i++) {
-        if (is_plain_addition(context, plan->data[i])) claimed->data[claimed->size++] = plan->data[i];
+        if (can_run(context, delegate, plan->data[i])) claimed->data[claimed->size++] = plan->data[i];
     }
     Registration kernel = {.init = init, .free = release, .invoke = invoke, .custom_name = delegate->name, .version = 1};
     int status = context->ReplaceNodeSubsetsWithDelegateKernels(context, kernel, claimed, delegate);

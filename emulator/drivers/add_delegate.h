@@ -8,6 +8,7 @@
 #define EXPORT __attribute__((visibility("default")))
 
 enum { TFLITE_OK = 0, TFLITE_ERROR = 1 };
+enum { ALLOW_DYNAMIC_TENSORS = 1 };
 
 typedef struct {
     int size;
@@ -61,6 +62,7 @@ struct Delegate {
     void *opaque_delegate_builder;
     /* TFLite's part ends here. */
     const char *name;
+    const char *custom_operator; /* The name under which it takes additions. NULL: the builtin ADD. */
     float offset; /* Added to each result, to make it wrong. */
 };
 

@@ -28,12 +28,13 @@ LIBRARIES = {
         "libneuralnetworks.so", ("nnapi_devices.c", "nnapi_execution.c", "nnapi_kernels.c", "nnapi_model.c")
     ),
     "gpu": Library("libtensorflowlite_gpu_jni.so", ("gpu.c", "add_delegate.c")),
+    "flex": Library("libtensorflowlite_flex_jni.so", ("flex.c", "add_delegate.c")),
     "plugin": Library("libstandin_delegate.so", ("plugin.c", "add_delegate.c")),
 }
 
 
 def build_library(name: str) -> Path:
-    """The library `nnapi`, `gpu` or `plugin`, in the cache. Copy it before putting files beside it."""
+    """The library `nnapi`, `gpu`, `flex` or `plugin`, in the cache. Copy it before putting files beside it."""
     if name not in LIBRARIES:
         raise ValueError(f"There is no stand-in library {name!r}. Choose from {', '.join(LIBRARIES)}.")
     library = LIBRARIES[name]

@@ -1,0 +1,52 @@
+"""What the classic runtime's own delegates have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from ctypes import c_char
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from edgeagent.errors import InputError
+from edgeagent.plan import Config
+
+# Options come back by value and grow with releases. A struct that is too small would be overrun.
+ROOM_TO_GROW = ("later_fields", c_char * 456)
+
+
+@dataclass(frozen=True)
+class NativeDelegate:
+    """A TfLiteDelegate. It must outlive the interpreters that it is applied to."""
+
+    address: int
+    delete: Callable[[int], None]
+    options: Any = None  # Holds the strings that the delegate may still point to.
+
+
+class CacheFolder(NamedTuple):
+    path: Path
+    token: str
+
+
+class Accelerator(ABC):
+    """A source of native delegates that is asked for by name, and so must take some nodes."""
+
+    label: str  # To start a sentence with.
+    cache_identity: str | None = (
+        None  # What its cache files depend on, beyond the runtime. None: it has none.
+    )
+
+    @abstractmethod
+    def create(self, cache: CacheFolder | None = None, *, all_partitions: bool = False) -> NativeDelegate:
+        """`all_partitions` lifts the limit on partitions that an app would get by default."""
+
+    @abstractmethod
+    def api_and_driver(self, log: str) -> tuple[str, str]:
+        """What ran the nodes, given what the runtime printed while the delegate was applied."""
+
+
+def switch(config: Config, name: str, *, default: bool) -> bool:
+    value = config.options.get(name, str(default)).lower()
+    if value not in ("true", "false"):
+        raise InputError(f"The option {name} of {config.backend} is {value!r}. Use true or false.")
+    return value == "true"
