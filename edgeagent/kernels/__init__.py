@@ -1,7 +1,6 @@
 """LiteRT's operators in numpy. They share no code with LiteRT, so they are a second opinion on it."""
 
-# Importing a module registers its operators.
-from edgeagent.kernels import arithmetic, layout  # noqa: F401
+from edgeagent.kernels import operators  # noqa: F401 - importing them fills OPERATORS
 from edgeagent.kernels.build import Kernel, build_kernel
 from edgeagent.kernels.constants import constant_array, initial_state
 from edgeagent.kernels.precision import Precision, array_dtype

@@ -1,12 +1,13 @@
-"""From a node to its kernel, in the chosen precision."""
+"""From a node to its kernel: check its types, then wrap the operator in the chosen precision."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeagent.kernels.precision import Precision, array_dtype, round_to_float16
-from edgeagent.kernels.registry import OPERATORS, Run
+from edgeagent.kernels.dequantized import dequantizing, real_site
+from edgeagent.kernels.precision import Precision, array_dtype, in_precision
+from edgeagent.kernels.registry import OPERATORS, Operator, Run, listed
 from edgeagent.kernels.site import Site, refusal
 from edgeagent.model.graph import OMITTED, Node, Tensor
 
@@ -32,7 +33,7 @@ def build_kernel(
 ) -> Kernel:
     """Raises `Unsupported`, naming the node by `label`, for an operator or types that have no kernel.
 
-    With `dequantized`, a quantised node computes in real numbers, as a GPU does, and requantises its results.
+    With `dequantized`, a quantised node computes in real numbers, as GPUs do, and requantises its results.
     """
     operator = OPERATORS.get(node.op)
     if operator is None:
@@ -42,60 +43,41 @@ def build_kernel(
     options = node.options
     if operator.options is not None and not isinstance(options, operator.options):
         options = operator.options()
-    site = Site(
-        node,
-        options,
-        [None if index == OMITTED else tensors[index] for index in node.inputs],
-        [tensors[index] for index in node.outputs],
-        [tensors[index] for index in node.intermediates],
-        label,
-    )
-    site.require(site.input(operator.data_input), operator.dtypes)
-    run = operator.builder(site)
-    if precision != "float32":
-        run = _in_precision(site, run, precision)
+    inputs = [None if index == OMITTED else tensors[index] for index in node.inputs]
+    site = Site(node, options, inputs, [tensors[index] for index in node.outputs], tensors, label)
+    _check_types(site, operator)
+    real = real_site(site, operator) if dequantized else None
+    if real is None:
+        run = in_precision(site, operator, precision)
+    else:
+        run = dequantizing(site, real, in_precision(real, operator, precision), precision)
     dtypes = [array_dtype(tensor, precision) for tensor in site.outputs]
     shape_inputs = tuple(position for position in operator.shape_inputs if site.optional(position))
     return Kernel(_typed(run, dtypes), shape_inputs)
 
 
-def _listed(results: Any) -> Sequence[Any]:
-    return results if isinstance(results, tuple | list) else (results,)
+def _check_types(site: Site, operator: Operator) -> None:
+    accepted = operator.accepted(len(site.inputs))
+    if len(site.inputs) > len(accepted):
+        raise site.unsupported(f"it has {len(site.inputs)} inputs, and takes at most {len(accepted)}")
+    for position in range(len(site.inputs) if operator.variadic else 0):
+        site.input(position)
+    for position in range(len(operator.inputs)):
+        site.input(position)
+    same = (site.input(operator.data_input).dtype,)
+    for tensor, dtypes in zip(site.inputs, accepted, strict=True):
+        if tensor is not None:
+            site.require(tensor, dtypes or same)
+    site.require(site.output, operator.output or same)
+    if operator.output_count is not None:
+        site.require_outputs(operator.output_count)
 
 
 def _typed(run: Run, dtypes: list[np.dtype]) -> Callable[..., list[np.ndarray]]:
-    def typed(*arrays: np.ndarray | None) -> list[np.ndarray]:
+    def typed(*arrays: Any) -> list[np.ndarray]:
         # Infinities and NaNs are results like any other.
         with np.errstate(all="ignore"):
-            results = _listed(run(*arrays))
+            results = listed(run(*arrays))
             return [np.asarray(result, dtype) for result, dtype in zip(results, dtypes, strict=True)]
 
     return typed
-
-
-def _in_precision(site: Site, run: Run, precision: Precision) -> Run:
-    """Kernels compute in the type of their inputs, so it is enough to convert what goes in and comes out."""
-
-    def convert(values: Any) -> np.ndarray:
-        values = np.asarray(values)
-        if precision == "float64":
-            return values.astype(np.result_type(values, np.float64), copy=False)
-        return values if values.dtype.kind == "c" else round_to_float16(values)
-
-    def is_float(tensor: Tensor | None) -> bool:
-        return tensor is not None and tensor.dtype in ("float32", "complex64")
-
-    floats = [position for position, tensor in enumerate(site.inputs) if is_float(tensor)]
-    states = [position for position in floats if site.input(position).is_variable]
-    converters = {position: site.once(convert, position) for position in floats if position not in states}
-
-    def converted(*arrays: Any) -> list[np.ndarray]:
-        arguments = list(arrays)
-        for position, converter in converters.items():
-            arguments[position] = converter(arrays[position])
-        results = zip(_listed(run(*arguments)), site.outputs, strict=True)
-        for position in states:
-            arrays[position][...] = convert(arrays[position])
-        return [convert(result) if is_float(tensor) else result for result, tensor in results]
-
-    return converted

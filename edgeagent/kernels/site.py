@@ -16,16 +16,12 @@ class Site:
     options: Any
     inputs: Sequence[Tensor | None]  # None where an optional input is omitted.
     outputs: Sequence[Tensor]
-    intermediates: Sequence[Tensor]
+    tensors: Sequence[Tensor]  # The whole subgraph's.
     label: str
 
     @property
     def output(self) -> Tensor:
         return self.outputs[0]
-
-    @property
-    def dtype(self) -> str:
-        return self.input(0).dtype
 
     def optional(self, position: int) -> Tensor | None:
         return self.inputs[position] if position < len(self.inputs) else None
@@ -57,6 +53,14 @@ class Site:
     def require(self, tensor: Tensor, dtypes: Collection[str]) -> None:
         if tensor.dtype not in dtypes:
             raise self.unsupported(f"tensor {tensor.name!r} is {tensor.dtype}, not {' or '.join(dtypes)}")
+
+    def require_outputs(self, count: int) -> None:
+        if len(self.outputs) != count:
+            raise self.unsupported(f"it has {len(self.outputs)} outputs, not {count}")
+
+    def require_state(self, position: int) -> None:
+        if not self.input(position).is_variable:
+            raise self.unsupported(f"its state {self.input(position).name!r} is not a variable tensor")
 
     def unsupported(self, cause: str) -> Unsupported:
         return refusal(self.label, self.node, cause)
