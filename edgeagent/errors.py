@@ -59,3 +59,7 @@ class WorkerTimeout(WorkerError):
 
 class MissingPart(DeviceError):
     """A job needs the runtime part that the detail `part` names. The host installs it and asks again."""
+
+
+class DamagedPart(DeviceError):
+    """A runtime part's files are not those of its manifest. The host packs it anew and sends it again."""

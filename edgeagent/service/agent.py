@@ -29,6 +29,7 @@ _TOPICS = {
     "model": "edgeagent.service.store_ops:ModelOps",
     "deployment": "edgeagent.service.store_ops:DeploymentOps",
     "device": "edgeagent.service.store_ops:DeviceOps",
+    "parts": "edgeagent.service.part_ops:PartOps",
 }
 
 

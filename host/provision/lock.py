@@ -1,0 +1,50 @@
+"""The lock file, which pins each runtime's archive by its address and its sha256."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgeagent.errors import InputError
+from edgehost import payload
+
+ANDROID_LOCK = Path(payload.__file__).parent / "runtimes.lock.json"
+
+
+@dataclass(frozen=True)
+class Artifact:
+    part: str
+    abis: list[str]
+    file: str
+    sha256: str
+    url: str | None = None  # None: a wheel, which comes from the user's own package index.
+
+
+@dataclass(frozen=True)
+class Lock:
+    python: str  # Such as "3.14".
+    artifacts: list[Artifact]
+
+    def find(self, part: str, abi: str) -> Artifact | None:
+        return next((found for found in self.artifacts if found.part == part and abi in found.abis), None)
+
+
+def load_lock(libc: str = "") -> Lock:
+    """For phones with this value of ro.edge.libc, which only virtual ones set. EDGE_RUNTIME_LOCK names another."""
+    if chosen := os.environ.get("EDGE_RUNTIME_LOCK"):
+        return read_lock(Path(chosen))
+    if libc == "glibc":
+        from edgeemulator.runtime import runtime_lock
+
+        return read_lock(runtime_lock())
+    return read_lock(ANDROID_LOCK)
+
+
+def read_lock(path: Path) -> Lock:
+    try:
+        data = json.loads(path.read_bytes())
+        return Lock(data["python"], [Artifact(**artifact) for artifact in data["artifacts"]])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is no lock file of runtimes ({error}). Unset EDGE_RUNTIME_LOCK, or follow {ANDROID_LOCK}."
+        ) from None
