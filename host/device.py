@@ -35,6 +35,7 @@ class Device:
         self.info = self.connection.info
         self.link = self.connection.link
         self._opened = self.link.ask("device.open", build=self.info.build)
+        self.boot_id: str = self._opened["boot_id"]
         self._uploaded: dict[str, str] = {}
         self.bytes_reported = 0
         self._has_turn = False
@@ -71,9 +72,13 @@ class Device:
             "build": self.info.build,
         }
 
-    def remember(self, key: object, value: object, *, durable: bool = False) -> None:
+    def remember(
+        self, key: object, value: object, *, durable: bool = False, until_exit: bool = False
+    ) -> None:
         """Keep a JSON value on the device until its next system update. None forgets it."""
-        self.link.ask("device.remember", key=_digest(key), value=value, durable=durable)
+        self.link.ask(
+            "device.remember", key=_digest(key), value=value, durable=durable, until_exit=until_exit
+        )
 
     def recall(self, key: object) -> Any:
         return self.link.ask("device.recall", key=_digest(key))["value"]

@@ -51,7 +51,9 @@ class Job:
     @cached_property
     def graph(self) -> Model:
         """Shared, so not to be edited: `model.read()` gives a copy that may be."""
-        return self.model.read()
+        from edgeagent.model.cut import shared_model
+
+        return shared_model(self.model)
 
     @cached_property
     def samples(self) -> "Samples":

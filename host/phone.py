@@ -28,6 +28,14 @@ class Phone(Device):
         with Checker(job) as checker:
             return deploy(self, job, checker, deployment_name(job, name), package)
 
+    def compare(self, model: PathLike, **options: Any) -> Report:
+        """Check each backend's outputs against the reference."""
+        from edgehost.verify import Checker
+        from edgehost.verify.compare import compare
+
+        with Checker(Job.load(model, Options.of(options))) as checker:
+            return compare(self, checker.start())
+
     def run(
         self, name_or_model: PathLike, inputs: Any, out: PathLike | None = None, **options: Any
     ) -> "RunReport":

@@ -1,6 +1,7 @@
 """The agent's requests about what is kept on the device."""
 
 import json
+import os
 import shutil
 import zlib
 from contextlib import ExitStack, suppress
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MAX_MEMORIES = 5000
 _TRANSFER_WAIT_S = 900
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 class ModelOps:
@@ -127,6 +129,8 @@ class DeviceOps:
     def __init__(self, agent: "Agent") -> None:
         self._folder = agent.folder
         self._turn = agent.cleanup.enter_context(ExitStack())
+        self._until_exit: set[Path] = set()
+        agent.cleanup.callback(self._forget_at_exit)
 
     def op_open(self, header: Header, payload: memoryview) -> Reply:
         """Caches are dropped if the system's `build` is not the one that they were made on."""
@@ -141,6 +145,7 @@ class DeviceOps:
             "root": str(self._folder.root),
             "cache": str(self._folder.cache),
             "free_bytes": free_bytes,
+            "boot_id": _BOOT_ID.read_text() if os.access(_BOOT_ID, os.R_OK) else "",
         }, ()
 
     def op_others(self, header: Header, payload: memoryview) -> Reply:
@@ -162,8 +167,12 @@ class DeviceOps:
         return {}, ()
 
     def op_remember(self, header: Header, payload: memoryview) -> Reply:
-        """Keep a JSON `value` under a hex `key`; null forgets it. A `durable` one survives a reboot."""
+        """Keep a JSON `value` under a hex `key`; null forgets it. A `durable` one survives a reboot.
+
+        One kept `until_exit` is forgotten when the agent ends, unless it ends with the whole system.
+        """
         path = self._folder.memory / header["key"]
+        (self._until_exit.add if header["until_exit"] else self._until_exit.discard)(path)
         if header["value"] is None:
             path.unlink(missing_ok=True)
             return {}, ()
@@ -181,6 +190,10 @@ class DeviceOps:
             return {"value": json.loads((self._folder.memory / header["key"]).read_bytes())}, ()
         except (FileNotFoundError, ValueError):
             return {"value": None}, ()
+
+    def _forget_at_exit(self) -> None:
+        for path in self._until_exit:
+            path.unlink(missing_ok=True)
 
 
 def _remove(path: Path) -> None:

@@ -34,6 +34,7 @@ class Samples:
     origin: str
     synthetic: bool = False
     notes: list[str] = field(default_factory=list)
+    carry: list[tuple[int, int]] = field(default_factory=list)  # From `--state`: inputs, with their outputs.
 
     @cached_property
     def digest(self) -> str:
@@ -42,11 +43,13 @@ class Samples:
 
 def samples_for(job: "Job") -> Samples:
     """The samples to check and time with. Of many files, an even spread is taken."""
+    from edgehost.inputs.reader import InputReader, state_pairs
+
     if job.options.inputs is None:
         from edgehost.inputs.synthetic import default_samples
 
-        return Samples(default_samples(job), "synthetic", synthetic=True)
-    from edgehost.inputs.reader import InputReader
+        carry = state_pairs(job.signature, job.options)
+        return Samples(default_samples(job), "synthetic", synthetic=True, carry=carry)
 
     reader = InputReader(job.model, job.signature, job.options)
     sources, limit = reader.sources, job.options.max_samples
@@ -61,4 +64,4 @@ def samples_for(job: "Job") -> Samples:
                 break
         used += 1
     origin = reader.origin if used == len(sources) else f"{used:,} of {len(sources):,} in {reader.origin}"
-    return Samples(items, origin, notes=reader.notes)
+    return Samples(items, origin, notes=reader.notes, carry=reader.carry)

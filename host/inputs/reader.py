@@ -47,12 +47,7 @@ class InputReader:
         self._model, self._signature, self._options = model, signature, options
         self._ports = sized_ports(signature.inputs, options)
         self.notes: list[str] = []
-        self.carry = [
-            (position_of(target, signature.inputs, "input"), position_of(source, signature.outputs, "output"))
-            for source, target in split_pairs(options.state, "--state").items()
-        ]
-        for position, source in self.carry:
-            _check_feedback(signature.outputs[source], self._ports[position])
+        self.carry = state_pairs(signature, options)
         self._needed = [position for position in range(len(self._ports)) if position not in dict(self.carry)]
         self._preprocess = _load_function(options.preprocess)
         given = options.inputs if isinstance(options.inputs, list | tuple) else [options.inputs]
@@ -143,6 +138,17 @@ class InputReader:
         from edgehost.inputs.audio import AudioDecoder
 
         return AudioDecoder(self._only_port, self._metadata, self._options, self.notes)
+
+
+def state_pairs(signature: Signature, options: Options) -> list[tuple[int, int]]:
+    """The position of each input that `--state` feeds, with that of its output."""
+    pairs = [
+        (position_of(target, signature.inputs, "input"), position_of(source, signature.outputs, "output"))
+        for source, target in split_pairs(options.state, "--state").items()
+    ]
+    for position, source in pairs:
+        _check_feedback(signature.outputs[source], sized_ports(signature.inputs, options)[position])
+    return pairs
 
 
 def load_arrays(path: Path) -> np.ndarray | dict[str, np.ndarray]:

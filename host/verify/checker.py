@@ -1,0 +1,117 @@
+"""Checking plans on devices against one shared reference. This module imports no numpy."""
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Self
+
+from edgeagent.errors import ModelError, Unsupported, WorkerError, WorkerTimeout
+from edgeagent.model.file import ModelFile
+from edgeagent.plan import Config, Plan
+from edgehost.job import Job
+from edgehost.kernel import RemoteKernel
+from edgehost.results import Result, Verdict
+from edgehost.verify.crashes import crash_guard
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from edgehost.device import Device
+    from edgehost.verify.exam import Exam
+
+
+def main_config(plan: Plan) -> Config:
+    """The configuration by which a plan's row goes: that of the nodes which no other part claims."""
+    return next((part.config for part in plan.parts if part.nodes is None), plan.parts[0].config)
+
+
+class Checker:
+    """A context manager. Threads that serve different devices may share one."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._lock = threading.Lock()
+        self._exam: Exam | None = None
+        self._is_closed = False
+
+    def start(self) -> Self:
+        """Begin computing the reference, in the background."""
+        from edgehost.fleet import in_background
+
+        in_background(lambda: self.exam.paper)
+        return self
+
+    @property
+    def exam(self) -> "Exam":
+        with self._lock:
+            if self._exam is None:
+                from edgehost.verify.exam import Exam
+
+                self._exam = Exam(self.job)
+                if self._is_closed:
+                    self._exam.close()
+            return self._exam
+
+    def expected(self) -> "list[dict[str, np.ndarray]]":
+        """The reference's outputs by name, for each of the job's samples. Unsupported if there is none."""
+        return self.exam.expected()
+
+    def check(
+        self,
+        device: "Device",
+        plan: Plan,
+        *,
+        model: ModelFile | None = None,
+        cache: bool = False,
+        after: Callable[[RemoteKernel, Result], object] | None = None,
+        worth_it: Callable[[Result], bool] | None = None,
+    ) -> Result:
+        """Run a plan in a fresh worker and judge it. A backend's failure is a verdict; a link's is raised.
+
+        `model` is a rewritten model, to run in the job's place. `after` is called while the kernel is open,
+        with the verdict on the outputs alone. If `worth_it` then says no, the nodes are not tried, and a
+        verdict that depends on them is `inconclusive`.
+        """
+        job, model = self.job, model or self.job.model
+        result = job.result(device.name, main_config(plan), Verdict.INCONCLUSIVE)
+        result.total_nodes = model.node_count
+        self.start()
+        try:
+            with (
+                device.progress.task(f"Checking {result.label} on {device.name}"),
+                crash_guard(device, plan, job.options.timeout, fresh=job.options.fresh),
+            ):
+                with device.prepare(model, plan, job.options.timeout, cache=cache) as kernel:
+                    _note_evidence(result, kernel)
+                    sitting = self.exam.sit(device, plan, model, kernel)
+                    sitting.judge_outputs(result)
+                    if after:
+                        after(kernel, result)
+                sitting.judge_nodes(result, is_wanted=worth_it is None or worth_it(result))
+        except WorkerError as error:
+            result.verdict = Verdict.TIMEOUT if isinstance(error, WorkerTimeout) else Verdict.CRASH
+            result.reason, result.remembered = str(error), bool(error.details.get("remembered"))
+            result.latency_ms = None
+        except (Unsupported, ModelError) as error:
+            result.verdict, result.reason = Verdict.UNSUPPORTED, str(error)
+            result.init_ms = result.delegated_nodes = result.latency_ms = None
+        return result
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            if self._exam:
+                self._exam.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _note_evidence(result: Result, kernel: RemoteKernel) -> None:
+    evidence = kernel.evidence
+    result.init_ms = kernel.init_ms
+    result.delegated_nodes, result.total_nodes = evidence.delegated_nodes, evidence.total_nodes
+    result.runtime, result.api = evidence.runtime or None, evidence.api or None
+    result.driver, result.refusals = evidence.driver or None, evidence.refusals or None

@@ -1,0 +1,220 @@
+"""The one judge: from a backend's outputs and the reference's to a verdict."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgeagent.errors import InputError
+from edgehost.results import Verdict
+from edgehost.verify.limits import BAND_SLACK, FLOAT32, HALF_FACTOR, MAX_ERROR, Limits
+from edgehost.verify.measures import measure
+from edgehost.verify.roles import Kind, Role
+from edgehost.verify.runs import Run
+from edgehost.verify.yardstick import Part, Yardstick
+
+# Given the numbers of the runs that matter most, what other correct implementations gave on some runs.
+Peers = Callable[[list[int]], Iterable[tuple[int, Run]]]
+
+_PEER_RUNS = 4
+
+
+@dataclass
+class Judgement:
+    verdict: Verdict
+    reason: str | None = None
+    error: dict[str, Any] = field(default_factory=dict)
+    excess: float = 0.0  # The worst error, as a multiple of what rounding explains.
+    run: int = 0  # Where that error is.
+    is_accepted: bool = True  # Within the accepted error, whether explained or not.
+    is_discrete: bool = False  # Only ids differ, which one close call upstream can bring about.
+
+
+def judge(
+    expected: Mapping[str, ArrayLike] | ArrayLike,
+    actual: Mapping[str, ArrayLike] | ArrayLike,
+    max_error: float | None = None,
+) -> Judgement:
+    """Judge an array, or arrays by name, with no model at hand. Floats are held to float32's rounding."""
+    wanted, found = (
+        given if isinstance(given, Mapping) else {"output": given} for given in (expected, actual)
+    )
+    for name in wanted.keys() - found.keys():
+        raise InputError(f"There is no output {name!r} to judge. Give one of: {', '.join(found)}.")
+    expected_run, actual_run = ([_array(given[name]) for name in wanted] for given in (wanted, found))
+    roles = [
+        Role(name, Kind.VALUES if max_error or array.dtype.kind in "fc" else Kind.EXACT)
+        for name, array in zip(wanted, expected_run, strict=True)
+    ]
+    return judge_runs(Yardstick(roles, [expected_run]), [actual_run], replace(FLOAT32, max_error=max_error))
+
+
+def judge_runs(
+    yardstick: Yardstick,
+    runs: Sequence[Run],
+    limits: Limits,
+    sound: Peers | None = None,
+    half: Peers | None = None,
+) -> Judgement:
+    """Peers are asked only if an error needs explaining.
+
+    An error like that of the `sound` ones is accepted. One like that of the `half` ones, which compute in
+    float16, is explained but may be too large to accept.
+    """
+    scales = _Scales(yardstick, runs, limits)
+    if sound and not scales.is_within(scales.explained):
+        scales.widen(sound, limits.factor, accept=True)
+    if half and not scales.is_within(scales.explained):
+        scales.widen(half, HALF_FACTOR, accept=False)
+    return scales.judgement()
+
+
+def dead_outputs(yardstick: Yardstick, limits: Limits) -> np.ndarray:
+    """By run and output: whether zeros would pass."""
+    scales = _Scales(yardstick, yardstick.expected, limits)
+    return ~scales.is_live[:, : len(yardstick.roles)]
+
+
+class _Scales:
+    """Distances and their limits, each as a table by run and part."""
+
+    def __init__(self, yardstick: Yardstick, runs: Sequence[Run], limits: Limits) -> None:
+        self._yardstick, self._runs, self._limits = yardstick, runs, limits
+        self._is_own = limits.max_error is not None
+        self._ignored = [
+            max(limits.floor, 0 if self._is_own else role.step * 1.001) for role in yardstick.roles
+        ]
+        self._slack = np.array([1 if part.axis is None else BAND_SLACK for part in yardstick.parts])
+        is_inexact = [yardstick.roles[part.output].kind is not Kind.EXACT for part in yardstick.parts]
+        sizes = yardstick.sizes * self._slack
+        self.errors = self._distances(enumerate(runs))
+        self.blanks = self._distances((run, yardstick.zeros(run)) for run in range(len(runs)))
+        self.explained = sizes * limits.rounding * is_inexact
+        self.accepted = sizes * (MAX_ERROR if limits.max_error is None else limits.max_error)
+        self.spread = np.zeros(len(yardstick.parts))
+
+    @property
+    def allowed(self) -> np.ndarray:
+        return self.accepted if self._is_own else np.minimum(self.accepted, self.explained)
+
+    @property
+    def is_live(self) -> np.ndarray:
+        return self.blanks > self.allowed
+
+    def is_within(self, limit: np.ndarray) -> bool:
+        return bool((self.errors <= (np.maximum(limit, self.accepted) if self._is_own else limit)).all())
+
+    def widen(self, peers: Peers, factor: float, *, accept: bool) -> None:
+        worst_first = np.argsort(-_ratios(self.errors, self.explained).max(axis=1), kind="stable")
+        distances = self._distances(peers(worst_first[:_PEER_RUNS].tolist()))
+        spread = np.where(np.isfinite(distances), distances, 0).max(axis=0, initial=0)
+        # One close call can change an output's shape, so peers that do it leave the output without a limit.
+        spread[np.isinf(distances).any(axis=0) & accept] = np.inf
+        self.spread = np.maximum(self.spread, spread)
+        limit = spread * factor * np.sqrt(self._slack)
+        self.explained = np.maximum(self.explained, limit)
+        if accept and not self._is_own:
+            self.accepted = np.maximum(self.accepted, limit)
+
+    def judgement(self) -> Judgement:
+        roles, parts = self._yardstick.roles, self._yardstick.parts
+        is_live = self.is_live
+        error = measure(
+            self._yardstick, self._runs, is_live | (self.errors > self.allowed) & (self.blanks > 0)
+        )
+        unchecked = [
+            role.name
+            for position, role in enumerate(roles)
+            if not any(is_live[:, at].any() for at, part in enumerate(parts) if part.output == position)
+        ]
+        error["unchecked"] = unchecked
+        failing = self.errors > self.allowed
+        excess = _ratios(self.errors, self.explained)
+        if (blank := self._blank()) is not None and not failing.any():
+            run, at = blank
+            reason = f"{_describe(roles, parts[at])} is all zeros, and the reference's is not"
+            return Judgement(Verdict.WRONG, reason, error, math.inf, run, is_accepted=False)
+        if not failing.any():
+            found = self._without_fault(unchecked)
+            return replace(found, error=error, excess=float(excess.max(initial=0)))
+        run, at = map(int, np.unravel_index(np.argmax(np.where(failing, excess, -1)), excess.shape))
+        return Judgement(
+            Verdict.WRONG if excess[run, at] > 1 else Verdict.IMPRECISE,
+            self._complaint(run, at),
+            error,
+            float(excess[run, at]),
+            run,
+            is_accepted=bool((self.errors <= self.accepted).all()),
+            is_discrete=all(roles[parts[at].output].kind is Kind.IDS for at in np.nonzero(failing)[1]),
+        )
+
+    def _distances(self, runs: Iterable[tuple[int, Run]]) -> np.ndarray:
+        rows = [self._yardstick.distances(run, arrays, self._ignored) for run, arrays in runs]
+        return np.array(rows).reshape(len(rows), len(self._yardstick.parts))
+
+    def _blank(self) -> tuple[int, int] | None:
+        """A part that holds only zeros. No limit excuses that, unless a peer strays as far."""
+        is_clear = self.blanks > np.maximum(self.spread, self._yardstick.sizes / 2)
+        is_blank = is_clear.any(axis=0) & (self.errors == self.blanks).all(axis=0)
+        if self._is_own or not is_blank.any():
+            return None
+        return int(is_clear[:, is_blank.argmax()].argmax()), int(is_blank.argmax())
+
+    def _without_fault(self, unchecked: list[str]) -> Judgement:
+        roles = self._yardstick.roles
+        chance = [role.name for role in roles if role.kind is Kind.RANDOM]
+        dead = [name for name in unchecked if name not in chance]
+        remarks = []
+        if dead:
+            remarks.append(f"{_names(dead)} unchecked, as zeros would pass on these inputs")
+        if chance:
+            remarks.append(f"{_names(chance)} unchecked, as a random operator is behind it")
+        verdict = Verdict.PASS if len(unchecked) < len(roles) else Verdict.INCONCLUSIVE
+        return Judgement(verdict, "; ".join(remarks) or (None if roles else "the model has no output"))
+
+    def _complaint(self, run: int, at: int) -> str:
+        part = self._yardstick.parts[at]
+        what, role = _describe(self._yardstick.roles, part), self._yardstick.roles[part.output]
+        expected, actual = self._yardstick.expected[run][part.output], self._runs[run][part.output]
+        size = self._yardstick.sizes[run, at]
+        if expected.shape != actual.shape:
+            return f"{what} has the shape {list(actual.shape)}, not {list(expected.shape)}"
+        if np.isinf(self.errors[run, at]):
+            kind = "an impossible index" if role.kind is Kind.CHOICE else "NaN or infinity"
+            return f"{what} holds {kind}"
+        if role.kind in (Kind.IDS, Kind.EXACT):
+            return f"{what} differs in {self.errors[run, at]:,.0f} of {expected.size:,} places"
+        if self.errors[run, at] == self.blanks[run, at]:
+            return f"{what} is all zeros, and the reference's is not"
+        if not self.blanks[run, at]:
+            return f"{what} should be zero, and is not"
+        raw = self._yardstick.distances(run, self._runs[run], [0] * len(self._ignored))[at]
+        return f"{what} is off by {raw / size:.2g}, with {self.allowed[run, at] / size:.2g} allowed"
+
+
+def _array(given: Any) -> np.ndarray:
+    array = np.asarray(given)
+    if array.dtype.kind not in "SU":
+        return array
+    return (np.char.encode(array) if array.dtype.kind == "U" else array).astype(object)
+
+
+def _ratios(errors: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(errors / limits, nan=0, posinf=np.inf)
+
+
+def _describe(roles: Sequence[Role], part: Part) -> str:
+    whole = f"output {roles[part.output].name!r}"
+    if part.slices is None:
+        return whole
+    first = ", ".join(map(str, part.slices[:3])) + (", ..." if len(part.slices) > 3 else "")
+    return f"the small part of {whole} ({first} along axis {part.axis})"
+
+
+def _names(names: Sequence[str]) -> str:
+    listed = ", ".join(map(repr, names[:3])) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+    return f"output {listed} is" if len(names) == 1 else f"outputs {listed} are"

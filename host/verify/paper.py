@@ -1,0 +1,76 @@
+"""The inputs that a check uses, chosen so that the outputs are alive, with the reference's answers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgeagent.errors import Unsupported
+from edgehost.inputs import Sample
+from edgehost.inputs.synthetic import DEFAULT_STYLES, STYLES, synthesize
+from edgehost.job import Job
+from edgehost.verify.judge import dead_outputs
+from edgehost.verify.limits import default_limits
+from edgehost.verify.reference import Reference
+from edgehost.verify.roles import Kind
+from edgehost.verify.runs import Feed
+from edgehost.verify.yardstick import Yardstick
+
+SEQUENCE_STEPS = 9  # A stateful model is fed at least this many synthetic samples in a row.
+_MAX_EXTRA_SAMPLES = 3
+_EXTRA_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class Paper:
+    feed: Feed
+    yardstick: Yardstick | None  # Has one run more than the feed: the first sample again.
+    cause: str | None = None  # Why there is no reference.
+
+    @property
+    def asked(self) -> Feed:
+        """Some drivers are right only once, so the first sample comes again at the end."""
+        first = self.feed.samples[0]
+        again = replace(first, name=f"{first.name}, run again", continues=False)
+        return replace(self.feed, samples=[*self.feed.samples, again])
+
+
+def set_paper(job: Job, reference: Reference) -> Paper:
+    feed = _feed(job, reference, job.samples.items)
+    try:
+        yardstick = reference.yardstick(feed)
+    except Unsupported as error:
+        return Paper(feed, None, str(error))
+    if job.samples.synthetic and (extra := _livelier_samples(job, reference, yardstick)):
+        feed = _feed(job, reference, [*extra, *job.samples.items])
+        yardstick = reference.yardstick(feed)
+    return Paper(feed, yardstick.with_first_again())
+
+
+def _feed(job: Job, reference: Reference, samples: list[Sample]) -> Feed:
+    carry = job.samples.carry
+    if job.samples.synthetic and (reference.has_state or carry):
+        steps = range(max(SEQUENCE_STEPS, len(samples)))
+        samples = [replace(samples[step % len(samples)], continues=step > 0) for step in steps]
+    return Feed(samples, reference.has_state, carry)
+
+
+def _livelier_samples(job: Job, reference: Reference, yardstick: Yardstick) -> list[Sample]:
+    """Other synthetic samples, each of which wakes an output that is dead so far."""
+    limits = default_limits(reference.is_quantized, is_half=True)
+    is_dead = dead_outputs(yardstick, limits).all(axis=0)
+    is_dead &= np.array([role.kind is not Kind.RANDOM for role in yardstick.roles], bool)
+    chosen: list[Sample] = []
+    for attempt in range(_EXTRA_ROUNDS):
+        if not is_dead.any() or len(chosen) == _MAX_EXTRA_SAMPLES:
+            break
+        styles = [style for style in STYLES if attempt or style not in DEFAULT_STYLES]
+        seed = job.options.seed + (attempt + 1) * len(STYLES)
+        samples = [synthesize(job, seed + number, style) for number, style in enumerate(styles)]
+        try:
+            is_live = ~dead_outputs(reference.yardstick(Feed(samples, reference.has_state)), limits)
+        except Unsupported:
+            break
+        while (woken := (is_live & is_dead).sum(axis=1)).any() and len(chosen) < _MAX_EXTRA_SAMPLES:
+            chosen.append(samples[woken.argmax()])
+            is_dead &= ~is_live[woken.argmax()]
+    return chosen
