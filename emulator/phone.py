@@ -101,11 +101,11 @@ class VirtualPhone:
 
     def drop_link(self, after_bytes: int = 0, for_s: float | None = None) -> None:
         """Cut the link when it has carried `after_bytes` more. It is back after `for_s`, or on `plug`."""
-        self._request("drop_link", after_bytes=after_bytes, for_s=for_s)
+        self._request("drop_link", after_bytes=int(after_bytes), for_s=for_s)
 
     def stall_link(self, after_bytes: int = 0, for_s: float | None = None) -> None:
         """Like `drop_link`, but the phone stays listed, and bytes wait rather than being lost."""
-        self._request("stall_link", after_bytes=after_bytes, for_s=for_s)
+        self._request("stall_link", after_bytes=int(after_bytes), for_s=for_s)
 
     def power_off(self) -> None:
         """Every process dies at once. Files stay."""

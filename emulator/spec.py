@@ -25,10 +25,14 @@ class LinkSpeed:
     delay_s: float
     """One way."""
 
+    def __post_init__(self) -> None:
+        if not (self.bytes_per_s > 0 and self.delay_s >= 0):
+            raise ValueError(f"{self} needs a speed above zero, and a delay that is not negative.")
+
 
 LINK_SPEEDS = {
-    "usb2": LinkSpeed(38e6, 0.25e-3),
-    "usb3": LinkSpeed(120e6, 0.1e-3),
+    "usb2": LinkSpeed(38e6, 125e-6),
+    "usb3": LinkSpeed(120e6, 50e-6),
     "wifi": LinkSpeed(10e6, 3e-3),
 }
 

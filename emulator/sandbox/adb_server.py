@@ -19,6 +19,8 @@ class AdbServer:
             "ADB_MDNS": "0",
             # Cables announce themselves, so there is no need to scan for emulators.
             "ADB_LOCAL_TRANSPORT_MAX_PORT": "0",
+            # After `adb kill-server`, the next client would start a server outside, which would outlive us.
+            "ADB_REJECT_KILL_SERVER": "1",
             "HOME": str(tools.adb_home),
         }
         self._process = subprocess.Popen(
@@ -32,13 +34,15 @@ class AdbServer:
     def wait_until_listening(self) -> None:
         wait_until(self._listens, "the adb server to listen")
 
-    def attach(self, index: int) -> None:
-        """Returns once the phone is online."""
+    def announce(self, index: int) -> None:
+        """Have the server connect to a cable, as an emulator does when it starts."""
+        self._request(f"host:emulator:{cable_port(index)}")
 
+    def wait_until_online(self, index: int) -> None:
         def online() -> bool:
             state = self._state(index)
             if state is None:
-                self._request(f"host:emulator:{cable_port(index)}")
+                self.announce(index)
             return state == "device"
 
         wait_until(online, f"{adb_serial(index)} to come online")

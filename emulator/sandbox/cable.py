@@ -6,11 +6,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from edgeemulator.spec import LinkSpeed
 
 LOOPBACK = "127.0.0.1"
 CHUNK_BYTES = 256 * 1024
+
+
+class _Trigger(NamedTuple):
+    at_bytes: int
+    fault: Callable[[], None]
 
 
 class Cable:
@@ -19,12 +25,12 @@ class Cable:
         self.bytes_carried = 0
         self._server_port = server_port
         self._adbd_port = adbd_port
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._listener: socket.socket | None = None
         self._ends: set[socket.socket] = set()
         self._flowing = threading.Event()
         self._flowing.set()
-        self._trigger: tuple[int, Callable[[], None]] | None = None
+        self._trigger: _Trigger | None = None
 
     @property
     def plugged(self) -> bool:
@@ -54,7 +60,7 @@ class Cable:
     def after_bytes(self, count: int, fault: Callable[[], None]) -> None:
         """Call `fault` when the cable has carried `count` more bytes, both directions together."""
         with self._lock:
-            self._trigger = (self.bytes_carried + count, fault)
+            self._trigger = _Trigger(self.bytes_carried + count, fault)
 
     def disarm(self) -> None:
         with self._lock:
@@ -112,24 +118,30 @@ class Cable:
     def _deliver(self, chunk: memoryview, sink: socket.socket) -> None:
         while chunk:
             self._flowing.wait()
-            count, fault = self._admit(len(chunk))
+            count = self._admit(len(chunk))
             # A cut cable loses its bytes, and the reading side then ends the connection.
             with suppress(OSError):
                 sink.sendall(chunk[:count])
-            if fault is not None:
-                fault()
+            self._fire_if_due()
             chunk = chunk[count:]
 
-    def _admit(self, count: int) -> tuple[int, Callable[[], None] | None]:
-        """How many of `count` bytes may pass now, and the fault that is then due."""
+    def _admit(self, count: int) -> int:
+        """How many of `count` bytes may pass before a fault is due."""
         with self._lock:
-            fault = None
-            if self._trigger is not None and self.bytes_carried + count >= self._trigger[0]:
-                limit, fault = self._trigger
-                count = limit - self.bytes_carried
-                self._trigger = None
+            if not self._flowing.is_set():
+                return 0
+            if self._trigger is not None:
+                count = min(count, self._trigger.at_bytes - self.bytes_carried)
             self.bytes_carried += count
-            return count, fault
+            return count
+
+    def _fire_if_due(self) -> None:
+        # Under the lock, so that no fault strikes after `disarm` has returned.
+        with self._lock:
+            if self._trigger is not None and self.bytes_carried >= self._trigger.at_bytes:
+                fault = self._trigger.fault
+                self._trigger = None
+                fault()
 
 
 def _chunks(source: socket.socket) -> Iterator[memoryview]:

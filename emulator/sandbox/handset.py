@@ -25,7 +25,8 @@ class Handset:
         self._storage = Storage(lab.phone(index), settings["storage_bytes"])
         self._system = System(lab.phone(index), tools, FIRST_ADBD_PORT + index)
         self._cable = Cable(cable_port(index), FIRST_ADBD_PORT + index, speed=None)
-        self._recovery: threading.Timer | None = None
+        self._recoveries: list[threading.Timer] = []
+        self._reconnecting = threading.Lock()
         self.set_link_speed(settings["link"])
         self._system.boot()
 
@@ -35,6 +36,7 @@ class Handset:
         self._cable.resume()
         self._system.wait_for_adbd()
         self._reconnect()
+        self._server.wait_until_online(self._index)
 
     def unplug(self) -> None:
         self._cancel_faults()
@@ -78,11 +80,12 @@ class Handset:
         self._storage.release()
 
     def _reconnect(self) -> None:
-        if not self._cable.plugged:
-            # Until the server has noticed the cut, it still lists the phone as online.
-            self._server.wait_until_gone(self._index)
-            self._cable.plug()
-        self._server.attach(self._index)
+        with self._reconnecting:
+            if not self._cable.plugged:
+                # Until the server has noticed the cut, it still lists the phone as online.
+                self._server.wait_until_gone(self._index)
+                self._cable.plug()
+                self._server.announce(self._index)
 
     def _arm(self, after_bytes: int, fault: Callable[[], None]) -> None:
         if after_bytes > 0:
@@ -92,12 +95,13 @@ class Handset:
 
     def _recover_after(self, delay_s: float | None, recover: Callable[[], None]) -> None:
         if delay_s is not None:
-            self._recovery = threading.Timer(delay_s, recover)
-            self._recovery.daemon = True
-            self._recovery.start()
+            recovery = threading.Timer(delay_s, recover)
+            self._recoveries.append(recovery)
+            recovery.start()
 
     def _cancel_faults(self) -> None:
         self._cable.disarm()
-        if self._recovery is not None:
-            self._recovery.cancel()
-            self._recovery.join()
+        for recovery in self._recoveries:
+            recovery.cancel()
+            recovery.join()
+        self._recoveries.clear()

@@ -49,6 +49,13 @@ def test_supervisor_refuses_a_network_that_is_in_use():
     assert "not a private one" in done.stderr
 
 
+def test_kill_server_leaves_the_phones_attached():
+    with virtual_phones() as lab:
+        lab.phones[0].adb("kill-server")
+        lab.phones[0].plug()
+        assert lab.phones[0].shell("echo here").stdout == "here\n"
+
+
 def test_environment_points_only_at_these_phones():
     with virtual_phones() as lab:
         environment = lab.environment({"ANDROID_SERIAL": "R58M", "PATH": "/bin", "OTHER": "kept"})
