@@ -29,7 +29,3 @@ def has_sound_signatures(model: ModelFile) -> bool:
 
 def node_counts(model: ModelFile) -> list[int]:
     return [subgraph.span(3)[1] for subgraph in model.root().tables(2)]
-
-
-def tensor_count(model: ModelFile, subgraph: int) -> int:
-    return model.root().item(2, subgraph, "subgraph").span(0)[1]

@@ -151,6 +151,7 @@ PARAMETERS: dict[str, tuple[Any, ...]] = {
     "GetNumProfilerEvents": (Handle, POINTER(c_int)),
     "GetProfilerEvents": (Handle, c_int, POINTER(ProfiledEvent)),
 }
+_LISTING = ("GetNumAccelerators", "GetAccelerator", "GetAcceleratorName", "GetAcceleratorHardwareSupport")
 
 
 class StatusError(Unsupported):
@@ -167,7 +168,10 @@ class Library:
         try:
             # Global, since the accelerator libraries may look for LiteRT's symbols in the process.
             self._library = ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
-            self._functions = {name: self.bare(name) for name in PARAMETERS}
+            # The Windows build does not export the calls that list accelerators.
+            self.lists_accelerators = hasattr(self._library, "LiteRtGetNumAccelerators")
+            names = [name for name in PARAMETERS if self.lists_accelerators or name not in _LISTING]
+            self._functions = {name: self.bare(name) for name in names}
         except (OSError, AttributeError) as error:
             raise Unsupported(f"Cannot use {path} as LiteRT 2.2 or later: {error}.") from None
         for name, function in self._functions.items():

@@ -9,8 +9,11 @@ from edgeagent.delegates.litert import api
 from edgeagent.delegates.litert.loader import load_model
 from edgeagent.delegates.litert.operators import Operator, PythonOperators
 from edgeagent.delegates.litert.options import Options, to_toml
+from edgeagent.delegates.litert.repair import with_sound_signatures
 from edgeagent.delegates.litert.runtime import Runtime
+from edgeagent.delegates.litert.unbuffered import Disguise
 from edgeagent.delegates.log import capture
+from edgeagent.errors import Unsupported
 from edgeagent.model.file import ModelFile, Signature
 
 Shape = tuple[int, ...]
@@ -23,10 +26,13 @@ class Compiled:
         self, runtime: Runtime, model: ModelFile, options: Options, operators: Mapping[str, Operator]
     ) -> None:
         self.runtime = runtime
+        self.cache_status = ""
+        self._model = model = with_sound_signatures(model)
         self.library = library = runtime.library
         self.operators = PythonOperators(operators)
         self._signatures = [definition.subgraph for definition in model.signature_defs] or [0]
         self._shapes: dict[int, list[Shape]] = {}
+        self._disguises: dict[int, Disguise] = {}
         texts = {name: to_toml(block) for name, block in options.blocks.items()}
         with runtime.explained("compile the model") as self.log, ExitStack() as stack:
             loaded, memory = load_model(runtime, model, for_npu=bool(options.hardware & api.NPU))
@@ -44,14 +50,35 @@ class Compiled:
             self._finalizer.atexit = False  # Drivers may be gone by then.
 
     def close(self) -> None:
-        with capture():
+        with capture(stdout=True):
             self._finalizer()
 
     def signature_index(self, signature: Signature) -> int:
         return self._signatures.index(signature.subgraph)
 
-    def allocate(self, signature: Signature, shapes: Sequence[Shape], output_count: int) -> list[Shape]:
-        """Give the inputs these shapes, and prepare the nodes. Returns the outputs' shapes, up to 8 axes."""
+    def disguise(self, subgraph: int) -> Disguise:
+        if subgraph not in self._disguises:
+            self._disguises[subgraph] = Disguise(self.graph.context(subgraph))
+        self._disguises[subgraph].attach(self.graph.steps(subgraph))
+        return self._disguises[subgraph]
+
+    def dynamic_tensors(self, subgraph: int) -> set[int]:
+        """Of an allocated subgraph: tensors that nodes compute, whose shapes only a run can settle."""
+        table = self._model.root().item(2, subgraph, "subgraph")
+        dynamic = self.graph.context(subgraph).dynamic_tensors(self.graph.steps(subgraph), table.span(0)[1])
+        return dynamic - set(table.numbers(1))
+
+    def check_static(self, subgraph: int) -> None:
+        if dynamic := self.dynamic_tensors(subgraph):
+            name = self._model.root().item(2, subgraph, "subgraph").item(0, min(dynamic), "tensor").text(3)
+            raise Unsupported(
+                f"LiteRT's accelerators take no model with a dynamic tensor, and the shape of tensor "
+                f"{min(dynamic)} ({name}) is settled only while the model runs."
+            ) from None
+
+    def allocate(self, signature: Signature, shapes: Sequence[Shape]) -> list[Shape] | None:
+        """Give the inputs these shapes, and prepare the nodes. Returns the outputs' shapes, if all fit."""
+        output_count = len(signature.outputs)
         current = self._shapes.setdefault(signature.subgraph, [port.shape for port in signature.inputs])
         for position, shape in enumerate(shapes):
             if shape != current[position]:
@@ -67,7 +94,10 @@ class Compiled:
             # With no outputs it allocates, and only then complains.
             if output_count or error.status != api.INVALID_ARGUMENT:
                 raise
-        return [tuple(layout.dimensions[: layout.rank]) for layout in layouts[:output_count]]
+        fitting = layouts[:output_count]
+        if any(layout.rank > api.MAX_RANK for layout in fitting):
+            return None
+        return [tuple(layout.dimensions[: layout.rank]) for layout in fitting]
 
     def _resize(self, signature: Signature, position: int, shape: Shape, old: Shape) -> None:
         # The API refuses scalars and empty tensors. Any other change of shape has it prepare the graph again.

@@ -11,12 +11,13 @@ from edgeagent.delegates import survey
 from edgeagent.delegates.base import Delegate, Environment, Event
 from edgeagent.delegates.litert import api
 from edgeagent.delegates.litert.compiled import Compiled
-from edgeagent.delegates.litert.kernel import LiteRtKernel, find_dynamic_tensor
+from edgeagent.delegates.litert.evidence import own_partitions
+from edgeagent.delegates.litert.kernel import LiteRtKernel
 from edgeagent.delegates.litert.operators import Operator
 from edgeagent.delegates.litert.options import HARDWARE, Options, check_config, make_options
 from edgeagent.delegates.litert.runtime import Runtime, open_runtime, wheel_folder
 from edgeagent.errors import Unsupported
-from edgeagent.model.file import ModelFile, Signature
+from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config
 from edgeagent.values import Value
 
@@ -35,34 +36,35 @@ class LiteRtDelegate(Delegate):
         self._folder = environment.folders.get("litert") or wheel_folder()
         self._npu_folder = self._find_npu_folder() if config.kind == "npu" else None
         self._runtime = self._open_runtime(None)
-        accelerator = self._runtime.accelerator(self._hardware)
-        if accelerator is None:
+        self._accelerator = self._runtime.accelerator(self._hardware)
+        if self._accelerator is None and self._runtime.library.lists_accelerators:
             raise Unsupported(
                 f"LiteRT's {config.kind.upper()} library is missing from "
                 f"{self._npu_folder or self._folder}, or did not load."
             )
-        self._accelerator = accelerator
 
     def prepare(self, model: ModelFile, signature: str | None = None) -> LiteRtKernel:
         try:
             return LiteRtKernel(partial(self._compile, model), self.config, model, signature)
         except Unsupported:
             if self.config.is_accelerator:
-                self._explain_refusal(model, model.signature(signature))
+                # The commonest cause, which LiteRT mentions only once in a process.
+                with closing(self._compile_plainly(model)) as compiled:
+                    compiled.check_static(model.signature(signature).subgraph)
             raise
 
     def supported_nodes(self, model: ModelFile, subgraph: int = 0) -> set[int]:
         if self.config.kind != "gpu":
             return super().supported_nodes(model, subgraph)
+        if self._accelerator is None:
+            with suppress(Unsupported), self.prepare(model) as kernel:
+                steps = own_partitions(kernel.compiled.graph.steps(subgraph), self.config)
+                return {node for step in steps for node in step.replaced_nodes}
+            return set()
         from edgeagent.delegates.litert.offer import offered_nodes
 
-        with (
-            closing(self._compile_plainly(model)) as compiled,
-            self._runtime.explained("ask the GPU about the model"),
-        ):
-            return offered_nodes(
-                compiled, self._accelerator.handle, subgraph, survey.tensor_count(model, subgraph)
-            )
+        with closing(self._compile_plainly(model)) as compiled, self._runtime.explained("start the GPU"):
+            return offered_nodes(compiled, self._accelerator.handle, subgraph)
 
     def profile(self, model: ModelFile, signature: str | None, inputs: Sequence[Value]) -> list[Event]:
         from edgeagent.delegates.litert.profile import profile_operators, profile_partitions
@@ -71,17 +73,15 @@ class LiteRtDelegate(Delegate):
             with self.prepare(model, signature) as kernel:
                 return profile_partitions(kernel, inputs)
 
-        def compile_profiled(
-            file: ModelFile, operators: dict[str, Operator], cached: bool
-        ) -> tuple[Compiled, str]:
-            options = make_options(self.config, profiling=True)
-            return Compiled(self._runtime, file, options, self.operators | operators), ""
+        def compile_profiled(_may_cache: bool) -> Compiled:
+            return Compiled(self._runtime, model, make_options(self.config, profiling=True), self.operators)
 
         with LiteRtKernel(compile_profiled, self.config, model, signature) as kernel:
             return profile_operators(kernel, inputs, survey.node_counts(model))
 
     def describe(self) -> dict[str, Any]:
-        return {"runtime": self._runtime.name, "accelerators": [self._accelerator.name]}
+        names = [self._accelerator.name] if self._accelerator else []
+        return {"runtime": self._runtime.name, "accelerators": [{"name": name} for name in names]}
 
     def _find_npu_folder(self) -> Path:
         folder = self.environment.folders.get("npu")
@@ -94,45 +94,29 @@ class LiteRtDelegate(Delegate):
     def _open_runtime(self, npu_cache: Path | None) -> Runtime:
         return open_runtime(self._folder, self._hardware, self._npu_folder, npu_cache)
 
-    def _compile(
-        self, model: ModelFile, file: ModelFile, operators: dict[str, Operator], cached: bool
-    ) -> tuple[Compiled, str]:
-        """Compile `file`, which is `model` or its repaired form."""
-        operators = self.operators | operators
-        if not (cached and self.environment.cache) or self.config.kind == "builtin":
-            return Compiled(self._runtime, file, make_options(self.config), operators), ""
+    def _compile(self, model: ModelFile, may_cache: bool) -> Compiled:
+        if not (may_cache and self.environment.cache) or self.config.kind == "builtin":
+            return Compiled(self._runtime, model, make_options(self.config), self.operators)
         from edgeagent.cache.store import DelegateCache, cache_token
 
-        # A part's folder is named by its content. A repaired file numbers its buffers anew.
-        identity = f"{self._runtime.name} {self._folder} {self._npu_folder} repaired={file is not model}"
+        # On a device, a part's folder is named by its content.
+        identity = f"{self._runtime.name} {self._folder} {self._npu_folder}"
         token = cache_token(model, self.config, identity, self.environment.build)
         with DelegateCache(self.environment.cache).open(token) as entry:
             runtime = self._open_runtime(entry.folder if self._npu_folder else None)
-            compiled = Compiled(runtime, file, make_options(self.config, entry.folder), operators)
-        return compiled, entry.status
+            compiled = Compiled(runtime, model, make_options(self.config, entry.folder), self.operators)
+        compiled.cache_status = entry.status
+        return compiled
 
     def _compile_plainly(self, model: ModelFile) -> Compiled:
         """With no delegate applied, and the nodes prepared as far as they can be."""
-        file = model
-        if not survey.has_sound_signatures(model):
-            from edgeagent.delegates.litert.repair import repair
-
-            file = repair(model, ())
         blocks = (
             make_options(self.config).blocks | make_options(replace(self.config, backend="builtin")).blocks
         )
-        compiled = Compiled(self._runtime, file, Options(api.CPU, blocks), {})
+        compiled = Compiled(self._runtime, model, Options(api.CPU, blocks), {})
         for key in {None, *(definition.key or None for definition in model.signature_defs)}:
             signature = model.signature(key)
             # The nodes after one that fails keep the shapes that the file declares.
             with suppress(Unsupported), self._runtime.explained("prepare the model"):
-                compiled.allocate(
-                    signature, [port.shape for port in signature.inputs], len(signature.outputs)
-                )
+                compiled.allocate(signature, [port.shape for port in signature.inputs])
         return compiled
-
-    def _explain_refusal(self, model: ModelFile, signature: Signature) -> None:
-        """Raise the cause if it is a dynamic tensor, which LiteRT mentions only once in a process."""
-        with closing(self._compile_plainly(model)) as compiled:
-            if dynamic := find_dynamic_tensor(compiled, model, signature):
-                raise Unsupported(f"LiteRT cannot run this model on an accelerator: {dynamic}.") from None

@@ -25,10 +25,11 @@ def gather_evidence(compiled: Compiled, config: Config, node_counts: list[int], 
     """Raises `Unsupported` if an accelerator has no part in running `subgraph`."""
     total = sum(node_counts)
     evidence = Evidence(total, total, list(range(node_counts[0])), runtime=compiled.runtime.name)
+    evidence.cache = compiled.cache_status
     if config.kind == "builtin":
         return evidence
     plans = [compiled.graph.steps(number) for number in range(len(node_counts))]
-    partitions = [[step for step in plan if _belongs(step, config)] for plan in plans]
+    partitions = [own_partitions(plan, config) for plan in plans]
     taken = [sorted(node for step in steps for node in step.replaced_nodes) for steps in partitions]
     evidence.delegated_nodes, evidence.nodes = sum(map(len, taken)), taken[0]
     if not config.is_accelerator:
@@ -51,6 +52,12 @@ def gather_evidence(compiled: Compiled, config: Config, node_counts: list[int], 
     return evidence
 
 
+def own_partitions(plan: list[tflite.Step], config: Config) -> list[tflite.Step]:
+    """The steps of this backend's own delegate. An accelerator leaves other nodes to XNNPACK."""
+    delegated = (step for step in plan if step.registration.builtin_code == tflite.DELEGATE)
+    return [step for step in delegated if (step.name not in _CPU_DELEGATES) == config.is_accelerator]
+
+
 def parse_refusals(log: str) -> list[str]:
     lines = (line.strip() for block in _REFUSALS.findall(log) for line in block.splitlines())
     return list(dict.fromkeys(filter(None, lines)))
@@ -60,11 +67,6 @@ def _driver(compiled: Compiled, gpu_api: str) -> str:
     if ask := {"OpenCL": opencl_driver, "OpenGL": opengl_driver}.get(gpu_api):
         return ask()
     return compiled.runtime.adapter
-
-
-def _belongs(step: tflite.Step, config: Config) -> bool:
-    is_partition = step.registration.builtin_code == tflite.DELEGATE
-    return is_partition and (step.name not in _CPU_DELEGATES) == config.is_accelerator
 
 
 def _reachable(plans: list[list[tflite.Step]], start: int) -> list[int]:

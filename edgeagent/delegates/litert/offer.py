@@ -13,7 +13,7 @@ _ReplaceNodes = ctypes.CFUNCTYPE(
 )
 
 
-def offered_nodes(compiled: Compiled, accelerator: api.Handle, subgraph: int, tensor_count: int) -> set[int]:
+def offered_nodes(compiled: Compiled, accelerator: api.Handle, subgraph: int) -> set[int]:
     """`compiled` has the GPU's options but ran no delegate. It is unfit to run afterwards.
 
     The GPU takes only the largest run of nodes that it supports, and that is the answer. It takes nothing
@@ -30,6 +30,7 @@ def offered_nodes(compiled: Compiled, accelerator: api.Handle, subgraph: int, te
         chosen.update(tflite.items(nodes))
         return tflite.OK
 
+    dynamic = compiled.dynamic_tensors(subgraph)
     steps = compiled.graph.steps(subgraph)
     tensors = {
         step.number: {*tflite.items(step.node.inputs), *tflite.items(step.node.outputs)} for step in steps
@@ -47,6 +48,6 @@ def offered_nodes(compiled: Compiled, accelerator: api.Handle, subgraph: int, te
                 raise Unsupported("LiteRT's GPU library does not say which nodes it supports.")
     finally:
         compiled.library.call("DestroyDelegateWrapper", wrapper)
-    if dynamic := context.dynamic_tensors(steps, tensor_count):
+    if dynamic:
         return {node for node in supported if not tensors[node] & dynamic}
     return chosen

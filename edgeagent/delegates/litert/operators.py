@@ -13,8 +13,6 @@ from edgeagent.values import Value, byte_size
 # From a node's inputs, of which an omitted one is None, and its custom options, to its outputs.
 Operator = Callable[[list[Value | None], bytes], Sequence[Value]]
 
-SINK = "EdgeSink"  # Receives the outputs whose shapes only a run can tell.
-
 # LiteRT resolves these to a kernel that fails when run, in the hope that an accelerator takes them.
 _STUBS = ("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "moe", "Resampler")
 _STUB_PREFIX = "custom_call."

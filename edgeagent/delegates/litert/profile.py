@@ -7,7 +7,6 @@ from itertools import pairwise
 from edgeagent.delegates.base import Event
 from edgeagent.delegates.litert import api
 from edgeagent.delegates.litert.kernel import LiteRtKernel
-from edgeagent.delegates.litert.operators import SINK
 from edgeagent.values import Value
 
 
@@ -31,8 +30,7 @@ def profile_operators(kernel: LiteRtKernel, inputs: Sequence[Value], node_counts
             number, subgraph = record.event_metadata1, record.event_metadata2
             inner_start_us = record.start_timestamp_us - origin_us
             node = number if number < node_counts[subgraph] else None
-            if name != SINK:
-                events.append(Event(name, inner_start_us, record.elapsed_time_us, node, subgraph))
+            events.append(Event(name, inner_start_us, record.elapsed_time_us, node, subgraph))
         else:
             # XNNPACK gives only durations, in order, and names its own operators rather than the model's.
             events.append(Event(name, inner_start_us, record.elapsed_time_us, None, subgraph))

@@ -41,7 +41,9 @@ class Runtime:
         self._options = (api.EnvOption * len(options))(*options)
         with self.explained("start"):
             self.handle = self.library.get("CreateEnvironment", len(options), self._options)
-            count = self.library.get("GetNumAccelerators", self.handle).value
+            count = (
+                self.library.lists_accelerators and self.library.get("GetNumAccelerators", self.handle).value
+            )
             self.accelerators = [self._accelerator(index) for index in range(count)]
             self.observer = Observer(self.library, self.handle)
 
