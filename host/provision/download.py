@@ -32,10 +32,12 @@ def downloads_dir() -> Path:
 
 
 def fetch(artifact: Artifact, progress: Progress) -> Path:
-    """The archive in the cache, with its digest checked. EDGE_MIRROR is a URL or folder that has the files."""
+    """The archive, with its digest checked. EDGE_MIRROR is a URL or folder that has the files."""
+    if (in_place := _local_path(artifact.url or "")) and _is_pinned(in_place, artifact):
+        return in_place
     target = downloads_dir() / artifact.file
     with filelock.FileLock(cache_dir() / f"{artifact.file}.lock"):
-        if target.is_file() and file_sha256(target) == artifact.sha256:
+        if _is_pinned(target, artifact):
             return target
         staging = cache_dir() / f"{artifact.file}.partial"
         shutil.rmtree(staging, ignore_errors=True)
@@ -53,9 +55,19 @@ def fetch(artifact: Artifact, progress: Progress) -> Path:
     return target
 
 
+def _is_pinned(path: Path, artifact: Artifact) -> bool:
+    return path.is_file() and file_sha256(path) == artifact.sha256
+
+
+def _local_path(source: str) -> Path | None:
+    if source.startswith("file:"):
+        return Path(url2pathname(urlsplit(source).path))
+    return Path(source).expanduser() if source and "://" not in source else None
+
+
 def _source(artifact: Artifact) -> str | None:
     mirror = os.environ.get("EDGE_MIRROR")
-    if not mirror or (artifact.url or "").startswith("file:"):
+    if not mirror:
         return artifact.url
     return (
         f"{mirror.rstrip('/')}/{quote(artifact.file)}"
@@ -69,13 +81,11 @@ def _get(artifact: Artifact, source: str | None, target: Path, progress: Progres
         progress.note(f"Downloading {artifact.file} from your package index.")
         with progress.task(f"Downloading {artifact.file}"):
             _from_index(artifact, target.parent)
-    elif source.startswith("file:"):
-        shutil.copyfile(url2pathname(urlsplit(source).path), target)
-    elif "://" in source:
+    elif path := _local_path(source):
+        shutil.copyfile(path, target)
+    else:
         progress.note(f"Downloading {artifact.file} from {_shown(source)}.")
         _from_server(source, target, progress)
-    else:
-        shutil.copyfile(source, target)
 
 
 def _from_server(url: str, target: Path, progress: Progress) -> None:
