@@ -29,3 +29,8 @@ def to_value(data: ArrayLike) -> Value:
         return Value("string", array.shape, pack_strings(strings))
     flat = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1)
     return Value(array.dtype.name, array.shape, flat.view(np.uint8).data)
+
+
+def blank(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Zeros, or empty strings."""
+    return np.full(shape, b"", object) if dtype.hasobject else np.zeros(shape, dtype)

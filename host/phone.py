@@ -11,6 +11,7 @@ from edgehost.results import Report
 from edgehost.transport import find_transports
 
 if TYPE_CHECKING:
+    from edgehost.remote import RemoteInterpreter
     from edgehost.run import RunReport
 
 
@@ -45,6 +46,14 @@ class Phone(Device):
         return run(
             self, name_or_model, out, Options.of({"inputs": inputs, **options}), keep_outputs=out is None
         )
+
+    def interpreter(
+        self, model_path: PathLike | None = None, model_content: bytes | None = None, **options: Any
+    ) -> "RemoteInterpreter":
+        """A `tf.lite.Interpreter` whose model runs on this device. It takes that class's keywords too."""
+        from edgehost.remote import RemoteInterpreter
+
+        return RemoteInterpreter(self, model_path, model_content, **options)
 
     def status(self) -> list[dict[str, Any]]:
         """The deployments on this device."""

@@ -96,6 +96,10 @@ class Kernel(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def output_shapes(self) -> list[tuple[int, ...]] | None:
+        """The shapes that the next inference will give, where the backend knows them beforehand."""
+        return None
+
     def run(self, inputs: Sequence[Value]) -> list[Value]:
         """One inference, from writing the inputs to readable outputs. Inputs take the values' shapes."""
         for position, value in enumerate(inputs):

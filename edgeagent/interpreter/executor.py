@@ -61,6 +61,9 @@ class Executor:
         ]
         self.main = self.graphs[main]
 
+    def entry(self, subgraph: int) -> Graph:
+        return self.graphs[subgraph]
+
     def add_delegate(
         self, delegate: Delegate, *, max_partitions: int | None = None, min_nodes: int = 1
     ) -> None:

@@ -16,6 +16,7 @@ from edgeagent.interpreter.memory import Memory, MemoryInfo, view_of_buffer
 from edgeagent.interpreter.nodes import Nodes
 from edgeagent.interpreter.operators import Shape
 from edgeagent.interpreter.order import Edge
+from edgeagent.interpreter.session import unreadable
 from edgeagent.interpreter.shapes import Shapes
 from edgeagent.kernels import initial_state
 from edgeagent.model.graph import OMITTED
@@ -157,10 +158,7 @@ class Graph:
         if index in self.shapes.folded:
             return self.shapes.value(index)
         if index not in memory.kept:
-            raise InputError(
-                f"Tensor {index} is neither an input nor an output, so its memory is reused. "
-                "Set experimental_preserve_all_tensors to read it."
-            )
+            raise unreadable(index)
         if index in self._unread:
             memory.store(index, self._fetch(index))
         array = memory.values.get(index)

@@ -1,16 +1,17 @@
 """Where a subgraph's tensors live: in the file, in the arena, in a user's buffer or, if dynamic, on the heap."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from edgeagent.arrays import blank
 from edgeagent.errors import InputError, Unsupported
 from edgeagent.interpreter.arena import ALIGNMENT, Lifetime, plan_arena
 from edgeagent.interpreter.delegation import Step
 from edgeagent.interpreter.nodes import Nodes
-from edgeagent.interpreter.operators import Shape, blank
+from edgeagent.interpreter.operators import Shape
 from edgeagent.interpreter.shapes import Shapes
 from edgeagent.model.graph import OMITTED
 
@@ -24,8 +25,50 @@ class MemoryInfo:
     variable_bytes: int = 0  # Variable tensors and resource variables.
 
 
+class Footprint:
+    """When each tensor that a plan writes is alive, and where the static ones lie in the arena."""
+
+    def __init__(
+        self,
+        nodes: Nodes,
+        shapes: Shapes,
+        steps: Sequence[Step],
+        placed: Collection[int],
+        is_called: bool = False,
+    ) -> None:
+        """`placed` tensors have memory already. A called subgraph's ports are its caller's arrays."""
+        source = nodes.source
+        self.first_step = dict.fromkeys(source.inputs, 0)
+        self.last_step: dict[int, int] = {}
+        for position, step in enumerate(steps):
+            for index in step.inputs:
+                self.last_step[index] = position
+            for index in step.outputs:
+                self.first_step.setdefault(index, position)
+                self.last_step[index] = position
+        self.first_step.pop(OMITTED, None)
+        self.kept = {*source.inputs, *source.outputs, *placed}  # Readable after an inference.
+        if nodes.settings.preserve_all_tensors:
+            self.kept.update(self.first_step)
+        self.last_step.update(dict.fromkeys(self.kept, len(steps)))
+
+        elsewhere = {*placed, *(index for step in steps if step.partition for index in step.outputs)}
+        if is_called:
+            elsewhere.update(source.inputs, source.outputs)
+        lifetimes = {}
+        for index, first in self.first_step.items():
+            if index not in elsewhere and (shape := shapes.of[index]) is not None:
+                dtype = nodes.dtype(index)
+                if not dtype.hasobject:
+                    lifetimes[index] = Lifetime(
+                        math.prod(shape) * dtype.itemsize, first, self.last_step[index]
+                    )
+        offsets, self.arena_bytes = plan_arena(list(lifetimes.values()))
+        self.offsets = dict(zip(lifetimes, offsets, strict=True))
+
+
 class Memory:
-    """`values` has each tensor's current array. A static tensor's is always its `homes` entry."""
+    """`values` has each tensor's current array. For a static tensor, that is its place in `homes`."""
 
     def __init__(
         self,
@@ -35,52 +78,24 @@ class Memory:
         placed: Mapping[int, np.ndarray],
         is_called: bool,
     ) -> None:
-        """`placed` tensors have memory already. A called subgraph's ports are its caller's arrays."""
-        source = nodes.source
-        self.values: dict[int, np.ndarray | None] = {OMITTED: None}
+        footprint = Footprint(nodes, shapes, steps, placed, is_called)
+        self.kept = footprint.kept
+        self.arena_bytes = footprint.arena_bytes
         self.homes = dict(placed)
-        self.kept = {*source.inputs, *source.outputs, *placed}  # Readable after an inference.
-        first = dict.fromkeys(source.inputs, 0)
-        last: dict[int, int] = {}
-        for position, step in enumerate(steps):
-            for index in step.inputs:
-                last[index] = position
-            for index in step.outputs:
-                first.setdefault(index, position)
-                last[index] = position
-        for index in (*last, *source.outputs):
-            if index != OMITTED and shapes.is_known(index):
-                self.values[index] = shapes.value(index)
-        if nodes.settings.preserve_all_tensors:
-            self.kept.update(first)
-        last.update(dict.fromkeys(self.kept, len(steps)))
-
-        homeless = {OMITTED, *placed, *(index for step in steps if step.partition for index in step.outputs)}
-        if is_called:
-            homeless.update(source.inputs, source.outputs)
-        layouts: dict[int, tuple[Shape, np.dtype]] = {}
-        for index in first:
-            if index not in homeless and (shape := shapes.of[index]) is not None:
-                dtype = nodes.dtype(index)
-                if not dtype.hasobject:
-                    layouts[index] = shape, dtype
-                elif index in source.inputs:
-                    self.homes[index] = blank(shape, dtype).view()
-        lifetimes = [
-            Lifetime(math.prod(shape) * dtype.itemsize, first[index], last[index])
-            for index, (shape, dtype) in layouts.items()
-        ]
-        offsets, self.arena_bytes = plan_arena(lifetimes)
         arena = aligned_bytes(self.arena_bytes)
-        for (index, (shape, dtype)), offset in zip(layouts.items(), offsets, strict=True):
-            self.homes[index] = np.ndarray(shape, dtype, arena, offset)
-        self.values.update(self.homes)
-
-        # For each step, the heap tensors that no later step reads.
+        for index, offset in footprint.offsets.items():
+            self.homes[index] = np.ndarray(shapes.of[index] or (), nodes.dtype(index), arena, offset)
+        for index in () if is_called else nodes.source.inputs:
+            if index not in self.homes and (shape := shapes.of[index]) is not None:
+                self.homes[index] = blank(shape, nodes.dtype(index)).view()
+        self.values: dict[int, np.ndarray | None] = {OMITTED: None, **self.homes}
+        for index in filter(shapes.is_known, footprint.last_step):
+            self.values[index] = shapes.value(index)
+        self._written = footprint.first_step.keys()
+        # For each step, the tensors outside the arena that no later step reads.
         self.releases: list[list[int]] = [[] for _ in steps]
-        for index in first.keys() - self.kept - self.homes.keys() - {OMITTED}:
-            self.releases[last[index]].append(index)
-        self._written = first.keys()
+        for index in self._written - self.kept - self.homes.keys():
+            self.releases[footprint.last_step[index]].append(index)
 
     def store(self, index: int, array: np.ndarray) -> None:
         home = self.homes.get(index)

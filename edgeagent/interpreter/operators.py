@@ -72,8 +72,3 @@ def boxed(content: object) -> np.ndarray:
     box = np.empty((), object)
     box[()] = content
     return box
-
-
-def blank(shape: Shape, dtype: np.dtype) -> np.ndarray:
-    """Zeros, or empty strings."""
-    return np.full(shape, b"", object) if dtype.hasobject else np.zeros(shape, dtype)

@@ -4,9 +4,10 @@ from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 
+from edgeagent.arrays import blank
 from edgeagent.errors import Unsupported
 from edgeagent.interpreter.nodes import Nodes
-from edgeagent.interpreter.operators import OPAQUE_DTYPES, Shape, blank
+from edgeagent.interpreter.operators import OPAQUE_DTYPES, Shape
 from edgeagent.model.effects import RANDOM_OPS
 from edgeagent.model.graph import OMITTED, Node, Tensor
 

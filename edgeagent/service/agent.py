@@ -28,6 +28,7 @@ Handler = Callable[[Header, memoryview], Reply | None]
 _TOPICS = {
     "model": "edgeagent.service.store_ops:ModelOps",
     "deployment": "edgeagent.service.store_ops:DeploymentOps",
+    "script": "edgeagent.service.script_ops:ScriptOps",
     "device": "edgeagent.service.store_ops:DeviceOps",
     "parts": "edgeagent.service.part_ops:PartOps",
 }
@@ -94,11 +95,17 @@ class Agent:
     def op_ping(self, header: Header, payload: memoryview) -> Reply:
         return {}, [payload]
 
-    def op_start_worker(self, header: Header, payload: memoryview) -> Reply:
+    def child_environment(self, library_folder: str | None) -> dict[str, str]:
         """A `library_folder` must be named now: the linker reads its search path once, at the start."""
         env = dict(os.environ)
-        if folder := header.get("library_folder"):
-            env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [folder, env.get("LD_LIBRARY_PATH")]))
+        if library_folder:
+            env["LD_LIBRARY_PATH"] = os.pathsep.join(
+                filter(None, [library_folder, env.get("LD_LIBRARY_PATH")])
+            )
+        return env
+
+    def op_start_worker(self, header: Header, payload: memoryview) -> Reply:
+        env = self.child_environment(header.get("library_folder"))
         command = [*self.launcher, "-m", "edgeagent.service.worker"]
         self._workers[header["id"]] = WorkerProcess(command, env, self.folder.staging)
         return {}, ()
