@@ -35,6 +35,10 @@ class PhoneFolder:
         return self.path / "first-data"
 
     @property
+    def boot_id(self) -> Path:
+        return self.path / "boot_id"
+
+    @property
     def conditions(self) -> Path:
         return self.path / "conditions.json"
 

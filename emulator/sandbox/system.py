@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import uuid
 from contextlib import suppress
 
 from edgeemulator.errors import EmulatorError
@@ -31,6 +32,7 @@ class System:
         """Call it from the main thread: the sandbox dies with the thread that started it."""
         if self._sandbox is not None:
             return
+        self._folder.boot_id.write_text(f"{uuid.uuid4()}\n")
         with (
             open(os.memfd_create("seccomp"), "w+b") as seccomp,
             self._folder.log.open("ab") as log,
@@ -92,6 +94,7 @@ class System:
             # Last, because `df` names the last mount of a disk.
             *("--bind", str(self._folder.data), "/data"),
             *("--proc", "/proc", "--dev", "/dev", "--chdir", "/"),
+            *("--ro-bind", str(self._folder.boot_id), "/proc/sys/kernel/random/boot_id"),
         ]
         for name, value in (ENVIRONMENT | {"ADBD_PORT": str(self._adbd_port)}).items():
             command += ["--setenv", name, value]

@@ -3,6 +3,7 @@
 import random
 import subprocess
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -111,6 +112,16 @@ def test_reboot_ends_processes_and_keeps_files(lab, phone):
         assert adb.stdout.readline() == b"up\n"
         phone.reboot()
     assert phone.shell(f"cat {TARGET}; pidof sleep").stdout == "kept\n"
+
+
+def test_boot_id_changes_with_a_reboot_and_not_with_the_cable(phone):
+    ask = "cat /proc/sys/kernel/random/boot_id"
+    first = phone.shell(ask).stdout
+    phone.unplug()
+    phone.plug()
+    assert phone.shell(ask).stdout == first
+    phone.reboot()
+    assert uuid.UUID(phone.shell(ask).stdout.strip()) != uuid.UUID(first.strip())
 
 
 def test_update_changes_the_fingerprint_but_not_the_serial(phone):

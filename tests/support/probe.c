@@ -19,7 +19,8 @@ ENTRY(echo) {
 ENTRY(has_blocked_signals) {
     static unsigned long blocked[16];
     sigprocmask(0, 0, blocked);
-    return blocked[0] != 0;
+    /* Only the standard ones: bionic keeps a real-time signal blocked for its timers. */
+    return (blocked[0] & 0x7fffffff) != 0;
 }
 
 ENTRY(execute_with_blocked_signal) {
