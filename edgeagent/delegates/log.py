@@ -15,6 +15,7 @@ _MAX_REASON_LINES = 6
 _REPLACED = re.compile(r"Replacing (\d+) out of \d+ node\(s\) with delegate \(([^)]*)\)")
 # TFLite's and LiteRT's mark, or Abseil's, then the source file where one is named.
 _ERROR = re.compile(r"(?:ERROR: |E\d{4} [^\]]*\] )(?:\[[^\]]*:\d+\] ?)?(.*)")
+_REFUSALS = re.compile(r"not supported by GPU delegate:\n(.*?)\n(?:\d+|No) operations will run", re.DOTALL)
 
 _lock = threading.RLock()  # File descriptors belong to the whole process.
 
@@ -36,6 +37,12 @@ class Log:
         for count, delegate in _REPLACED.findall(self.text):
             counts[delegate] = counts.get(delegate, 0) + int(count)
         return counts
+
+
+def parse_refusals(log: str) -> list[str]:
+    """Why a GPU delegate left operators to the CPU."""
+    lines = (line.strip() for block in _REFUSALS.findall(log) for line in block.splitlines())
+    return list(dict.fromkeys(filter(None, lines)))
 
 
 def summarize(lines: list[str]) -> str:
@@ -81,7 +88,7 @@ def _can_read_back() -> bool:
 
 @contextmanager
 def _redirect(descriptor: int, target: int) -> Iterator[None]:
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         stream.flush()
     original = os.dup(descriptor)
     os.dup2(target, descriptor)

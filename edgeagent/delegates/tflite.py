@@ -247,6 +247,15 @@ class Graph:
         return steps
 
 
+def reachable_subgraphs(plans: list[list[Step]], start: int) -> list[int]:
+    """The subgraphs that a run of `start` may enter."""
+    found = [start]
+    for subgraph in found:
+        for step in plans[subgraph]:
+            found += [callee for callee in step.called_subgraphs if callee not in found]
+    return found
+
+
 def items(array: Any) -> list[int]:
     return array[1 : 1 + array[0]]
 

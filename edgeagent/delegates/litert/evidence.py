@@ -1,12 +1,10 @@
 """What a backend took of a model, read from the execution plans that will run."""
 
-import re
-
 from edgeagent.delegates import tflite
 from edgeagent.delegates.base import Evidence
 from edgeagent.delegates.gpu_driver import opencl_driver, opengl_driver
 from edgeagent.delegates.litert.compiled import Compiled
-from edgeagent.delegates.log import summarize
+from edgeagent.delegates.log import parse_refusals, summarize
 from edgeagent.errors import Unsupported
 from edgeagent.plan import Config
 
@@ -18,7 +16,6 @@ _GPU_APIS = {
     "LITERT_VULKAN": "Vulkan",
     "LITERT_METAL": "Metal",
 }
-_REFUSALS = re.compile(r"not supported by GPU delegate:\n(.*?)\n(?:\d+|No) operations will run", re.DOTALL)
 
 
 def gather_evidence(compiled: Compiled, config: Config, node_counts: list[int], subgraph: int) -> Evidence:
@@ -35,7 +32,7 @@ def gather_evidence(compiled: Compiled, config: Config, node_counts: list[int], 
     if not config.is_accelerator:
         return evidence
     evidence.refusals = parse_refusals(compiled.log.text)
-    used = [step for number in _reachable(plans, subgraph) for step in partitions[number]]
+    used = [step for number in tflite.reachable_subgraphs(plans, subgraph) for step in partitions[number]]
     if not used:
         reason = summarize(evidence.refusals or compiled.log.errors())
         raise Unsupported(f"The {config.kind.upper()} took none of the model's nodes. {reason}".strip())
@@ -58,21 +55,7 @@ def own_partitions(plan: list[tflite.Step], config: Config) -> list[tflite.Step]
     return [step for step in delegated if (step.name not in _CPU_DELEGATES) == config.is_accelerator]
 
 
-def parse_refusals(log: str) -> list[str]:
-    lines = (line.strip() for block in _REFUSALS.findall(log) for line in block.splitlines())
-    return list(dict.fromkeys(filter(None, lines)))
-
-
 def _driver(compiled: Compiled, gpu_api: str) -> str:
     if ask := {"OpenCL": opencl_driver, "OpenGL": opengl_driver}.get(gpu_api):
         return ask()
     return compiled.runtime.adapter
-
-
-def _reachable(plans: list[list[tflite.Step]], start: int) -> list[int]:
-    """The subgraphs that a run of `start` may enter."""
-    found = [start]
-    for subgraph in found:
-        for step in plans[subgraph]:
-            found += [callee for callee in step.called_subgraphs if callee not in found]
-    return found
