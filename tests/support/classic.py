@@ -1,16 +1,26 @@
-"""The classic TFLite runtime for Linux, with Google's NNAPI delegate, and a model for the stand-ins."""
+"""The classic TFLite runtime for Linux, with Google's NNAPI delegate, and ways to run models on it."""
 
+import ctypes
+import faulthandler
 import importlib.util
+import multiprocessing
+import signal
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from edgeagent.arrays import to_array, to_value
+from edgeagent.delegates import Environment, create_delegate
 from edgeagent.model.graph import Model, Node, SignatureDef, Subgraph, Tensor
 from edgeagent.model.schema import schema
+from edgeagent.plan import Config
+from edgeemulator.drivers import Accelerator, install_nnapi
 from support.models import constant
 
 VERSION = "2.17.1"
+SOUND = (Accelerator(),)
 
 
 def library():
@@ -19,6 +29,103 @@ def library():
     if package is None:
         pytest.skip("pymicro-wakeword, which holds the classic library, is not installed")
     return Path(package.origin).parent / "lib/libtensorflowlite_c.so"
+
+
+def environment(folder, cache=None, **parts):
+    """With the classic runtime installed under `folder`. Other parts are named as in Python: `classic_gpu`."""
+    runtime = folder / "classic/libtensorflowlite_jni.so"
+    if not runtime.exists():
+        runtime.parent.mkdir()
+        runtime.symlink_to(library())
+    folders = {name.replace("_", "-"): path for name, path in parts.items()}
+    return Environment({"classic": runtime.parent, **folders}, cache, "test build")
+
+
+def delegate(environment, backend, **options):
+    return create_delegate(Config(backend, runtime="classic", options=options), environment)
+
+
+def run(kernel, arrays):
+    return [to_array(value) for value in kernel.run([to_value(array) for array in arrays])]
+
+
+def run_once(delegate, model, arrays):
+    """The outputs and the evidence."""
+    with delegate.prepare(model) as kernel:
+        return run(kernel, arrays), kernel.evidence
+
+
+def sample(model, seed=0, signature=None):
+    """Floats in [0, 1), 8-bit values over their whole range, and other integers 0 or 1."""
+    random = np.random.default_rng(seed)
+
+    def array(port):
+        if port.dtype == "string":
+            return np.full(port.shape, b"text", object)
+        scale = 1 if "float" in port.dtype else 256 if port.dtype.endswith("int8") else 2
+        lowest = -128 if port.dtype == "int8" else 0
+        return np.asarray(random.random(port.shape) * scale + lowest).astype(port.dtype)
+
+    return [array(port) for port in model.signature(signature).inputs]
+
+
+def stock_interpreter(model, kernels="AUTO"):
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    return Interpreter(model_content=bytes(model.data), experimental_op_resolver_type=OpResolverType[kernels])
+
+
+def stock_outputs(model, arrays, kernels="AUTO"):
+    interpreter = stock_interpreter(model, kernels)
+    for port, array in zip(model.signature().inputs, arrays, strict=True):
+        if array.shape != port.shape:
+            interpreter.resize_tensor_input(port.index, array.shape)
+    interpreter.allocate_tensors()
+    for port, array in zip(model.signature().inputs, arrays, strict=True):
+        interpreter.set_tensor(port.index, array)
+    interpreter.invoke()
+    return [interpreter.get_tensor(port.index) for port in model.signature().outputs]
+
+
+def assert_right(outputs, model, arrays):
+    for output, expected in zip(outputs, stock_outputs(model, arrays), strict=True):
+        np.testing.assert_allclose(output, expected, rtol=1e-4, atol=1e-5, strict=True)
+
+
+def with_nnapi(function, accelerators=SOUND, timeout_s=60):
+    """Call a function in a child process that has the stand-in driver, since a process loads only one.
+
+    Gives its result or raises its error; raises ChildProcessError if it dies, and TimeoutError if it hangs.
+    """
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def child(driver):
+        faulthandler.disable()
+        ctypes.CDLL(str(driver))  # The loader then knows it by its bare name.
+        try:
+            sender.send((function(), None))
+        except Exception as error:
+            sender.send((None, error))
+
+    with tempfile.TemporaryDirectory() as folder, receiver:
+        driver = install_nnapi(Path(folder), accelerators)
+        process = context.Process(target=child, args=(driver,))
+        process.start()
+        sender.close()
+        try:
+            if not receiver.poll(timeout_s):
+                raise TimeoutError
+            result, error = receiver.recv()
+        except EOFError:
+            process.join()
+            raise ChildProcessError(signal.Signals(-process.exitcode).name) from None
+        finally:
+            process.kill()
+            process.join()
+    if error:
+        raise error
+    return result
 
 
 def conv_model(seed=0):

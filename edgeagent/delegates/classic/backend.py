@@ -11,9 +11,15 @@ from edgeagent.delegates.classic.native import Accelerator, CacheFolder
 from edgeagent.delegates.classic.nnapi import Nnapi
 from edgeagent.delegates.classic.plugin import Plugin
 from edgeagent.delegates.classic.program import Program
-from edgeagent.delegates.classic.session import APPLICATION_ERROR, UNRESOLVED_OPERATORS, Session, reason
+from edgeagent.delegates.classic.session import (
+    APPLICATION_ERROR,
+    UNRESOLVED_OPERATORS,
+    Session,
+    errors,
+    reason,
+)
 from edgeagent.delegates.classic.xnnpack import create_xnnpack
-from edgeagent.delegates.log import Log, capture
+from edgeagent.delegates.log import Log, capture, parse_refusals
 from edgeagent.errors import Unsupported
 from edgeagent.model.file import Signature
 from edgeagent.plan import Config
@@ -27,7 +33,7 @@ class Backend:
     """Flex where the model needs it, then the accelerator if there is one, then XNNPACK for what is left."""
 
     def __init__(self, config: Config, environment: Environment) -> None:
-        self._config = config
+        self.config = config
         self._environment = environment
         kind = _ACCELERATORS.get(config.kind)
         self.accelerator: Accelerator | None = kind(config, environment) if kind else None
@@ -36,7 +42,7 @@ class Backend:
         self, program: Program, shapes: Shapes, evidence: Evidence, profiler: int | None = None
     ) -> Session:
         """A new interpreter with its delegates applied. Notes in `evidence` what only this step can tell."""
-        for uses_xnnpack in (self._config.kind != "builtin", False):
+        for uses_xnnpack in (self.config.kind != "builtin", False):
             with capture(), ExitStack() as on_failure:  # Delegates announce themselves when created.
                 session = self._open(program, shapes, profiler)
                 on_failure.callback(session.close)
@@ -59,14 +65,14 @@ class Backend:
                         session.allocate(program.model.signature())
                 status, log = session.apply(delegate)
                 if not status:
-                    nodes = session.delegated_nodes().get(subgraph, [])
+                    nodes = session.delegated_nodes(session.plans()[subgraph])
                     return session.subgraphs[subgraph].static_nodes(nodes) if nodes and is_dynamic else nodes
             if status not in (APPLICATION_ERROR, UNRESOLVED_OPERATORS):
                 break
         raise _refusal(accelerator, status, log)
 
     def _open(self, program: Program, shapes: Shapes, profiler: int | None = None) -> Session:
-        session = Session(program, self._config.threads, profiler)
+        session = Session(program, self.config.threads, profiler)
         with ExitStack() as on_failure:
             on_failure.callback(session.close)
             for (signature, position), shape in shapes.items():
@@ -87,11 +93,11 @@ class Backend:
             if status:
                 raise _refusal(accelerator, status, log)
         evidence.api, evidence.driver = accelerator.api_and_driver(log.text)
-        evidence.refusals = log.errors()
+        evidence.refusals = parse_refusals(log.text) or errors(log)
 
     def _apply_xnnpack(self, session: Session) -> bool:
         """False if the session must start again without it: its failure can remove the earlier delegates."""
-        delegate = create_xnnpack(self._environment, self._config.threads)
+        delegate = create_xnnpack(self._environment, self.config.threads)
         if self.accelerator is None:
             session.main_delegate = delegate
         status, _ = session.apply(delegate)
@@ -114,7 +120,7 @@ class Backend:
         runtime = (
             f"{program.name} {self._environment.folders['classic']} {accelerator.cache_identity} {resized}"
         )
-        token = cache_token(program.model, self._config, runtime=runtime, build=self._environment.build)
+        token = cache_token(program.model, self.config, runtime=runtime, build=self._environment.build)
         with DelegateCache(root).open(token) as entry:
             yield entry.folder and CacheFolder(entry.folder, token)
         evidence.cache = entry.status

@@ -8,7 +8,7 @@ from edgeagent.delegates.classic.backend import Backend
 from edgeagent.delegates.classic.program import Program
 from edgeagent.delegates.classic.session import Session
 from edgeagent.delegates.log import summarize
-from edgeagent.delegates.tflite import Tensor, items
+from edgeagent.delegates.tflite import Tensor, items, reachable_subgraphs
 from edgeagent.errors import InputError, Unsupported
 from edgeagent.model.file import Port, Signature
 from edgeagent.values import Value, unpack_strings
@@ -58,6 +58,8 @@ class ClassicKernel(Kernel):
         if self._session:
             self._session.resize(self.signature, position, shape)
         self._input_shapes[position] = self._shapes[self.signature, position] = shape
+        if shape == self.signature.inputs[position].shape:
+            del self._shapes[self.signature, position]
 
     def write(self, position: int, value: Value) -> None:
         port = self.signature.inputs[position]
@@ -105,7 +107,7 @@ class ClassicKernel(Kernel):
         session = self._session = self._session or self._start()
         try:
             session.allocate(self.signature)
-            self._count(session.delegated_nodes())
+            self._count(session)
         except Unsupported:
             self._stop()  # The runtime drops its delegates when one fails, and would go on without them.
             raise
@@ -123,16 +125,19 @@ class ClassicKernel(Kernel):
             self._session.close()
         self._session = self._invoke = None
 
-    def _count(self, nodes: dict[int, list[int]]) -> None:
-        self.evidence.delegated_nodes = sum(map(len, nodes.values()))
-        self.evidence.nodes = nodes.get(0, [])
-        if accelerator := self._backend.accelerator:
-            others = {found.subgraph for found in self._program.model.signature_defs} - {
-                self.signature.subgraph
-            }
-            if not any(taken for subgraph, taken in nodes.items() if subgraph not in others):
-                reasons = summarize(self.evidence.refusals)
-                raise Unsupported(f"{accelerator.label} took none of the model's nodes. {reasons}".strip())
+    def _count(self, session: Session) -> None:
+        plans = session.plans()
+        if self._backend.config.kind == "builtin":
+            taken = [[step.number for step in plan if not step.node.delegate] for plan in plans]
+        else:
+            taken = [session.delegated_nodes(plan) for plan in plans]
+        self.evidence.delegated_nodes, self.evidence.nodes = sum(map(len, taken)), taken[0]
+        accelerator = self._backend.accelerator
+        if accelerator and not any(
+            taken[number] for number in reachable_subgraphs(plans, self.signature.subgraph)
+        ):
+            reasons = summarize(self.evidence.refusals)
+            raise Unsupported(f"{accelerator.label} took none of the model's nodes. {reasons}".strip())
 
 
 def _mismatch(port: Port, shape: tuple[int, ...], value: Value) -> InputError:

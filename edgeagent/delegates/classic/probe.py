@@ -20,23 +20,19 @@ class Subgraph:
         self._get_plan = _copy(context.GetExecutionPlan)
         self._get_node = _copy(context.GetNodeAndRegistration)
 
-    def nodes_of(self, delegate: int) -> list[int]:
-        """The model's nodes that a delegate has replaced."""
+    def steps(self) -> list[tflite.Step]:
+        """The execution plan as it is now."""
         plan = tflite.IntArray()
         self._get_plan(self._address, plan)
-        steps = map(self._step, tflite.items(plan))
-        return sorted(
-            node for step in steps if step.node.delegate == delegate for node in step.replaced_nodes
-        )
+        return [self._step(number) for number in tflite.items(plan)]
 
     def static_nodes(self, numbers: list[int]) -> list[int]:
-        """Those of the nodes that touch no dynamic tensor."""
-        dynamic = self.context.dynamic_tensors(self.context.tensors_size)
-        nodes = {number: self._step(number).node for number in numbers}
+        """Those of the model's nodes that touch no dynamic tensor."""
+        dynamic = self.context.dynamic_tensors(self.steps(), self.context.tensors_size)
         return [
-            number
-            for number, node in nodes.items()
-            if dynamic.isdisjoint(tflite.items(node.inputs) + tflite.items(node.outputs))
+            step.number
+            for step in map(self._step, numbers)
+            if dynamic.isdisjoint(tflite.items(step.node.inputs) + tflite.items(step.node.outputs))
         ]
 
     def _step(self, number: int) -> tflite.Step:

@@ -51,13 +51,17 @@ class Session:
         with capture() as log:
             return self._runtime.InterpreterModifyGraphWithDelegate(self._interpreter, delegate.address), log
 
-    def delegated_nodes(self) -> dict[int, list[int]]:
-        """The nodes that the main delegate now runs, by subgraph."""
+    def plans(self) -> list[list[tflite.Step]]:
+        """Each subgraph's execution plan."""
+        numbers = range(self._program.subgraph_count)
+        return [self.subgraphs[number].steps() if number in self.subgraphs else [] for number in numbers]
+
+    def delegated_nodes(self, plan: list[tflite.Step]) -> list[int]:
+        """The model's nodes that the main delegate runs."""
         if self.main_delegate is None:
-            return {}
-        return {
-            number: graph.nodes_of(self.main_delegate.address) for number, graph in self.subgraphs.items()
-        }
+            return []
+        partitions = (step for step in plan if step.node.delegate == self.main_delegate.address)
+        return sorted(node for step in partitions for node in step.replaced_nodes)
 
     def resize(self, signature: Signature, position: int, shape: tuple[int, ...]) -> None:
         port = signature.inputs[position]
@@ -113,7 +117,12 @@ class Session:
 
 
 def reason(status: int, log: Log) -> str:
-    return summarize(log.errors() or log.text.splitlines()) or f"It gave only the status {status}."
+    return summarize(errors(log) or log.text.splitlines()) or f"It gave only the status {status}."
+
+
+def errors(log: Log) -> list[str]:
+    """Without cache misses, which the runtime logs as errors."""
+    return [line for line in log.errors() if "couldn't be opened for reading" not in line]
 
 
 def _creation_failure(program: Program, log: Log) -> str:
