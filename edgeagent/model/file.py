@@ -56,10 +56,11 @@ class ModelFile:
         try:
             with open(path, "rb") as file:
                 size = os.fstat(file.fileno()).st_size
-                data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b"")
+                # Copy-on-write, because ctypes gives native code the address of writable memory only.
+                data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) if size else b"")
         except OSError as error:
             raise ModelError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
-        return cls(data, Path(path))
+        return cls(data.toreadonly(), Path(path))
 
     def root(self) -> Table:
         """The schema's Model table."""

@@ -37,6 +37,7 @@ class Call:
             compiled.check_static(signature.subgraph)
         elif compiled.dynamic_tensors(signature.subgraph):
             output_shapes = None
+        self.output_shapes = output_shapes
         self.inputs = [
             self._input(position, port, shapes[position]) for position, port in enumerate(signature.inputs)
         ]

@@ -12,7 +12,6 @@ from edgeagent.delegates.litert.options import Options, to_toml
 from edgeagent.delegates.litert.repair import with_sound_signatures
 from edgeagent.delegates.litert.runtime import Runtime
 from edgeagent.delegates.litert.unbuffered import Disguise
-from edgeagent.delegates.log import capture
 from edgeagent.errors import Unsupported
 from edgeagent.model.file import ModelFile, Signature
 
@@ -50,7 +49,7 @@ class Compiled:
             self._finalizer.atexit = False  # Drivers may be gone by then.
 
     def close(self) -> None:
-        with capture(stdout=True):
+        with self.runtime.capture():
             self._finalizer()
 
     def signature_index(self, signature: Signature) -> int:

@@ -48,9 +48,7 @@ class LiteRtDelegate(Delegate):
             return LiteRtKernel(partial(self._compile, model), self.config, model, signature)
         except Unsupported:
             if self.config.is_accelerator:
-                # The commonest cause, which LiteRT mentions only once in a process.
-                with closing(self._compile_plainly(model)) as compiled:
-                    compiled.check_static(model.signature(signature).subgraph)
+                self._explain_refusal(model, model.signature(signature).subgraph)
             raise
 
     def supported_nodes(self, model: ModelFile, subgraph: int = 0) -> set[int]:
@@ -108,14 +106,21 @@ class LiteRtDelegate(Delegate):
         compiled.cache_status = entry.status
         return compiled
 
+    def _explain_refusal(self, model: ModelFile, subgraph: int) -> None:
+        """Raise the two commonest causes, which LiteRT's own messages leave unnamed."""
+        with closing(self._compile_plainly(model)) as compiled:
+            compiled.operators.check_resolved(compiled.graph.steps(subgraph), accelerator_to_come=True)
+            compiled.check_static(subgraph)
+
     def _compile_plainly(self, model: ModelFile) -> Compiled:
         """With no delegate applied, and the nodes prepared as far as they can be."""
+        keys = {None, *(definition.key or None for definition in model.signature_defs)}
+        signatures = {model.signature(key) for key in keys}  # Refuses a model on which LiteRT would abort.
         blocks = (
             make_options(self.config).blocks | make_options(replace(self.config, backend="builtin")).blocks
         )
         compiled = Compiled(self._runtime, model, Options(api.CPU, blocks), {})
-        for key in {None, *(definition.key or None for definition in model.signature_defs)}:
-            signature = model.signature(key)
+        for signature in signatures:
             # The nodes after one that fails keep the shapes that the file declares.
             with suppress(Unsupported), self._runtime.explained("prepare the model"):
                 compiled.allocate(signature, [port.shape for port in signature.inputs])

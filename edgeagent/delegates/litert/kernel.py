@@ -90,6 +90,9 @@ class LiteRtKernel(Kernel):
     def read(self, position: int) -> Value:
         return (self._call or self._bind()).outputs[position].read()
 
+    def output_shapes(self) -> list[Shape] | None:
+        return (self._call or self._bind()).output_shapes
+
     def reset(self) -> None:
         if self._has_hidden_state:
             self._discard()  # Only a new interpreter has no resource variables.

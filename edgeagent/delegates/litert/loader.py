@@ -1,7 +1,6 @@
 """Giving LiteRT a model's bytes without copying them, and getting past its loader's objections."""
 
 import ctypes
-import mmap
 import os
 from typing import Any
 
@@ -20,7 +19,7 @@ def load_model(runtime: Runtime, model: ModelFile, *, for_npu: bool) -> tuple[ap
         return runtime.library.get("CreateModelFromFile", runtime.handle, os.fsencode(model.path)), None
     try:
         # Unlike loading from a file, this verifies the flatbuffer.
-        return _load(runtime, _memory(model, private=False), len(model.data))
+        return _load(runtime, _memory(model, writable=False), len(model.data))
     except api.StatusError as error:
         if error.status == api.INVALID_FLATBUFFER:
             raise ModelError(
@@ -45,24 +44,25 @@ def _load_unseen(runtime: Runtime, model: ModelFile) -> tuple[api.Handle, Any]:
     vectors = [root.span(7)]
     for subgraph in root.tables(2):
         vectors += [subgraph.span(slot) for slot in range(4)]  # Tensors, inputs, outputs, operators.
-    memory = _memory(model, private=True)
+    memory = _memory(model, writable=True)
     counts = [(ctypes.c_uint32.from_buffer(memory, start - 4), count) for start, count in vectors if count]
-    for stored, _ in counts:
-        stored.value = 0
-    loaded = _load(runtime, memory, len(model.data))
-    for stored, count in counts:
-        stored.value = count
-    return loaded
+    try:
+        for stored, _ in counts:
+            stored.value = 0
+        return _load(runtime, memory, len(model.data))
+    finally:
+        for stored, count in counts:
+            stored.value = count
 
 
-def _memory(model: ModelFile, *, private: bool) -> Any:
-    """The model's bytes, as something that ctypes passes by address. Only `private` ones may be changed."""
-    data: Any = model.data
-    if model.path:
-        with open(model.path, "rb") as file:
-            data = mmap.mmap(file.fileno(), len(data), access=mmap.ACCESS_COPY)
-    elif isinstance(data.obj, bytes) and len(data.obj) == len(data) and not private:
-        return data.obj
-    elif private or data.readonly:
-        data = bytearray(data)
+def _memory(model: ModelFile, *, writable: bool) -> Any:
+    """The model's bytes, as something that ctypes passes by address. A write never reaches a file."""
+    owner: Any = model.data.obj
+    is_whole = memoryview(owner).nbytes == len(model.data)
+    if isinstance(owner, bytes) and is_whole and not writable:
+        return owner
+    if model.path and is_whole and not memoryview(owner).readonly:
+        data = owner  # The copy-on-write mapping that `ModelFile.open` made.
+    else:
+        data = bytearray(model.data) if writable or model.data.readonly else model.data
     return (ctypes.c_char * len(data)).from_buffer(data)

@@ -13,9 +13,9 @@ from edgeagent.values import Value, byte_size
 # From a node's inputs, of which an omitted one is None, and its custom options, to its outputs.
 Operator = Callable[[list[Value | None], bytes], Sequence[Value]]
 
-# LiteRT resolves these to a kernel that fails when run, in the hope that an accelerator takes them.
-_STUBS = ("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "moe", "Resampler")
-_STUB_PREFIX = "custom_call."
+# Only delegates run these. Most resolve to a kernel that prepares, and then fails when it is run.
+_FOR_DELEGATES = ("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "moe", "Resampler", "DISPATCH_OP")
+_FOR_DELEGATES_PREFIX = "custom_call."
 
 
 class PythonOperators:
@@ -40,21 +40,25 @@ class PythonOperators:
                     step.registration.prepare = self._prepare
                     step.registration.invoke = self._invokers[step.name]
 
-    def check_resolved(self, steps: Sequence[tflite.Step]) -> None:
+    def check_resolved(self, steps: Sequence[tflite.Step], *, accelerator_to_come: bool = False) -> None:
         missing: dict[str, int] = {}
         for step in steps:
-            if step.registration.builtin_code == tflite.CUSTOM and step.name not in self._invokers:
-                is_resolved = step.registration.prepare or step.registration.registration_external
-                if not is_resolved or step.name in _STUBS or step.name.startswith(_STUB_PREFIX):
-                    missing.setdefault(step.name, step.number)
+            if step.registration.builtin_code != tflite.CUSTOM or step.name in self._invokers:
+                continue
+            if step.name in _FOR_DELEGATES or step.name.startswith(_FOR_DELEGATES_PREFIX):
+                is_resolved = accelerator_to_come
+            else:
+                is_resolved = bool(step.registration.prepare or step.registration.registration_external)
+            if not is_resolved:
+                missing.setdefault(step.name, step.number)
         if missing:
             nodes = ", ".join(f"{name} (node {number})" for name, number in missing.items())
             is_flex = all(name.startswith("Flex") for name in missing)
             kind = "TensorFlow (Flex)" if is_flex else "custom"
             raise Unsupported(
-                f"This LiteRT backend has no kernel for the {kind} operator {nodes}. "
-                "Convert the model with builtin operators only."
-            )
+                f"This LiteRT backend has no kernel for the {kind} operator{'s' if len(missing) > 1 else ''} {nodes}. "
+                "Try another backend, or convert the model with builtin operators only."
+            ) from None
 
     def raise_failure(self) -> None:
         """Raise what an operator raised in the last run, if one did."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,6 +26,7 @@ class Runtime:
 
     def __init__(self, folder: Path, hardware: int, npu_folder: Path | None, npu_cache: Path | None) -> None:
         self.name = _name(folder)
+        self._prints_to_stdout = hardware != api.CPU  # The GPU prints one line there.
         self.adapter = ""  # WebGPU's driver.
         self.library = api.Library(folder)
         folders = {
@@ -50,12 +51,15 @@ class Runtime:
     def accelerator(self, hardware: int) -> Accelerator | None:
         return next((found for found in self.accelerators if found.hardware & hardware), None)
 
+    def capture(self) -> AbstractContextManager[Log]:
+        return capture(stdout=self._prints_to_stdout)
+
     @contextmanager
     def explained(self, action: str) -> Iterator[Log]:
         """Capture the log, and raise a failed call as `Unsupported` with the errors that were logged."""
         log = Log()
         try:
-            with capture(stdout=True) as log:
+            with self.capture() as log:
                 yield log
         except api.StatusError as error:
             raise Unsupported(f"LiteRT cannot {action}: {summarize(log.errors()) or error}") from None
