@@ -38,11 +38,10 @@ lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy names a module after its folder, so it reads the packages through links that bear their import names.
+# mypy names a module after its folder, so it reads a copy of the source that is laid out as the wheel is.
 typecheck:
-	@mkdir -p build/packages
-	@ln -sfn ../../edgeagent build/packages/edgeagent
-	@ln -sfn ../../host build/packages/edgehost
-	@ln -sfn ../../emulator build/packages/edgeemulator
-	MYPYPATH=build/packages $(BIN)/mypy -p edgeagent -p edgehost -p edgeemulator
-	$(BIN)/mypy device_payload
+	@tree=$$(mktemp -d); trap 'rm -rf "$$tree"' EXIT; \
+	cp -R edgeagent "$$tree/edgeagent"; cp -R emulator "$$tree/edgeemulator"; \
+	cp -R host "$$tree/edgehost"; cp -R device_payload "$$tree/edgehost/payload"; \
+	cd "$$tree" && "$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" \
+		--cache-dir "$(CURDIR)/.mypy_cache" edgeagent edgehost edgeemulator

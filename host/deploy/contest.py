@@ -92,7 +92,8 @@ class Contest:
         plan = self._job.plan(candidate.config)
         key = self._key("check", plan)
         entries = self._recall(key)
-        if entries is None:
+        # Whoever asks by name for a backend that was missing may have just installed its driver.
+        if entries is None or (candidate.required and entries[0].result.verdict == Verdict.UNSUPPORTED):
             entries = [self._check(plan, self._job.model)]
             self._remember(key, entries)
         entries[0].result.required = candidate.required
@@ -120,16 +121,9 @@ class Contest:
         def time_it(kernel: RemoteKernel, result: Result) -> None:
             result.latency_ms = quick_latency(kernel, self._job.samples.items[0].values, self._best_ms())
 
-        self._checker.start()
-        self._device.upload(model)
-        with self._device.progress.task(f"Trying {plan.parts[0].config.backend} on {self._device.name}"):
-            result = self._checker.check(
-                self._device,
-                plan,
-                model=model,
-                after=time_it,
-                worth_it=lambda row: not self._is_too_slow(row),
-            )
+        result = self._checker.check(
+            self._device, plan, model=model, after=time_it, worth_it=lambda row: not self._is_too_slow(row)
+        )
         return Entry(plan, result, model, is_dropped=self._is_too_slow(result))
 
     def _key(self, step: str, plan: Plan) -> object:

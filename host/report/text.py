@@ -58,21 +58,17 @@ def _deployment(found: dict[str, Any]) -> str:
 
 def _block(title: str, results: list[Result], colour: bool) -> str:
     heading, *lines = table(
-        [("", "backend", "verdict", "delegated", "error", "init", "median", "p90"), *map(_row, results)]
+        [("", "backend", "verdict", "delegated", "error", "init", "median", "p90", ""), *map(_row, results)]
     )
     text = [printable(f"{title} (inputs: {results[0].inputs})"), heading]
     for result, line in zip(results, lines, strict=True):
         text.append(
             typer.style(line, _COLOURS.get(result.verdict, "red"), bold=result.chosen) if colour else line
         )
-        remarks = (
-            result.reason,
-            result.repair,
-            "Remembered; --fresh runs it again." if result.remembered else None,
-        )
-        text += [
-            f"     {part}" for remark in filter(None, remarks) for part in printable(remark).splitlines()
-        ]
+        for remark in filter(None, (result.reason, result.repair)):
+            text += [f"     {part}" for part in printable(remark).splitlines()]
+    if any(result.remembered for result in results):
+        text.append("Remembered rows come from an earlier run; --fresh runs them again.")
     return "\n".join(text)
 
 
@@ -89,4 +85,5 @@ def _row(result: Result) -> tuple[str, ...]:
         milliseconds(result.init_ms),
         milliseconds(latency.get("median")),
         milliseconds(latency.get("p90")),
+        "remembered" if result.remembered else "",
     )
