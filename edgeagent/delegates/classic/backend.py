@@ -122,7 +122,7 @@ class Backend:
         )
         token = cache_token(program.model, self.config, runtime=runtime, build=self._environment.build)
         with DelegateCache(root).open(token) as entry:
-            yield entry.folder and CacheFolder(entry.folder, token)
+            yield CacheFolder(entry.folder, token) if entry.folder else None
         evidence.cache = entry.status
 
 

@@ -8,13 +8,15 @@ from edgeagent.delegates.classic.backend import Backend
 from edgeagent.delegates.classic.program import Program
 from edgeagent.delegates.classic.session import Session
 from edgeagent.delegates.log import summarize
-from edgeagent.delegates.tflite import Tensor, items, reachable_subgraphs
+from edgeagent.delegates.tflite import Context, Tensor, items, reachable_subgraphs
 from edgeagent.errors import InputError, Unsupported
 from edgeagent.model.file import Port, Signature
 from edgeagent.values import Value, unpack_strings
 
 
 class ClassicKernel(Kernel):
+    _context: Context  # The selected signature's subgraph, once it is allocated.
+
     def __init__(
         self, backend: Backend, program: Program, signature: Signature, profiler: int | None = None
     ) -> None:

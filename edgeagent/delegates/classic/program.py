@@ -52,5 +52,5 @@ def _with_inline_weights(model: ModelFile) -> ModelFile:
 
 
 def _as_bytes(view: memoryview) -> bytes:
-    is_whole = isinstance(view.obj, bytes) and len(view.obj) == len(view)
-    return view.obj if is_whole else bytes(view)
+
+    return view.obj if isinstance(view.obj, bytes) and len(view.obj) == len(view) else bytes(view)

@@ -65,9 +65,9 @@ def test_evidence(environment, model, backend):
 
 
 def test_threads_reach_xnnpack(environment, model):
-    before = len(os.listdir("/proc/self/task"))
+    before = set(os.listdir("/proc/self/task"))
     with create_delegate(Config("cpu", threads=4, runtime="classic"), environment).prepare(model):
-        assert len(os.listdir("/proc/self/task")) == before + 3
+        assert len(set(os.listdir("/proc/self/task")) - before) == 3
 
 
 @pytest.mark.parametrize("backend", ["cpu", "builtin"])

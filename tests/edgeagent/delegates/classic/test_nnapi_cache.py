@@ -90,11 +90,10 @@ def test_unguarded_the_cache_serves_another_models_weights(environment, model, t
     """So the tests of the guard can fail."""
 
     def unguarded_run(model):
-        nnapi = Nnapi(Config("nnapi"), environment)
-        create, nnapi_delegate = nnapi.create, delegate(classic.environment(tmp_path), "nnapi")
+        create = Nnapi(Config("nnapi"), environment).create
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Nnapi, "create", lambda *_: create(CacheFolder(tmp_path, "token")))
-            return run_once(nnapi_delegate, model, sample(model))[0]
+            return run_once(delegate(classic.environment(tmp_path), "nnapi"), model, sample(model))[0]
 
     with_nnapi(lambda: unguarded_run(model))
     assert_right(with_nnapi(lambda: unguarded_run(write_model(conv_model(seed=1)))), model, sample(model))
