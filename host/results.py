@@ -34,7 +34,7 @@ class Result:
     total_nodes: int | None = None
     error: dict[str, Any] | None = None  # relative_l2 of the worst output, and other measures.
     init_ms: float | None = None
-    latency_ms: dict[str, Any] | None = None  # median, p90 and runs.
+    latency_ms: dict[str, Any] | None = None  # See bench/statistics.py: `summarize`.
     culprits: list[dict[str, Any]] | None = None
     trials: int | None = None
     chosen: bool = False
@@ -50,7 +50,19 @@ class Result:
     driver: str | None = None
     refusals: list[str] | None = None
     repair: str | None = None  # How the model or the plan was changed to make this backend right.
-    warm_init_ms: float | None = None
+    warm_init_ms: float | None = None  # From a filled cache. `init_ms` is the cold start.
+
+    first_inference_ms: float | None = None
+    peak_memory_bytes: int | None = None  # The most that the worker's resident memory grew by.
+    input_shapes: dict[str, list[int]] | None = None  # Those that were asked for, by input name.
+    cores: list[int] | None = None  # Those that the worker was confined to.
+    state: dict[str, dict[str, Any]] | None = None  # The device's readings `before` and `after` the timing.
+    throttled: bool | None = None
+    timeline: list[dict[str, Any]] | None = None  # time_s, median_ms, runs and the readings of that moment.
+    deadlines: dict[str, Any] | None = None  # Of paced runs: rate_hz, frames and missed.
+    over_budget: str | None = None  # Which limit of the budget it exceeds.
+    profile: list[dict[str, Any]] | None = None  # One inference's steps. See bench/profile.py.
+    rank: int | None = None  # 1 is the fastest for this model, shape and device. Only a pass has one.
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -71,6 +83,7 @@ class Result:
         words = [self.backend, *(f"{key}={value}" for key, value in (self.options or {}).items())]
         if self.threads and self.threads > 1:
             words.append(f"{self.threads} threads")
+        words += ["x".join(map(str, shape)) for shape in (self.input_shapes or {}).values()]
         return ", ".join(words) + (" (repaired)" if self.repair else "")
 
     @property
