@@ -18,7 +18,8 @@ def quick_latency(kernel: RemoteKernel, inputs: Sequence[Value], best_ms: float 
     def timed(runs: int, seconds: float) -> list[float]:
         return kernel.request("time", payload, values=values, runs=runs, seconds=seconds)[0]["samples_ms"]
 
-    samples_ms = timed(20, 0.03)
+    is_hopeless = best_ms is not None and kernel.elapsed_ms > max(10 * best_ms, 30)
+    samples_ms = [kernel.elapsed_ms] if is_hopeless else timed(20, 0.03)
     if best_ms is None or min(samples_ms) < CLEARLY_SLOWER * best_ms:
         samples_ms = timed(200, 0.25)
     p90_ms = sorted(samples_ms)[int(0.9 * len(samples_ms))]

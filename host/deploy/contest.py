@@ -66,7 +66,7 @@ class Contest:
     def why(self, winner: Entry) -> str:
         if winner.result.verdict != Verdict.PASS:
             return "nothing could be verified, so the CPU was chosen."
-        count = len(self._passed())
+        count = sum(entry.result.verdict == Verdict.PASS for entry in self.entries)
         return "the only configuration that passed." if count == 1 else f"the fastest of {count} that passed."
 
     def _passed(self) -> list[Entry]:
@@ -90,7 +90,12 @@ class Contest:
 
     def _enter(self, candidate: Candidate) -> Result:
         plan = self._job.plan(candidate.config)
-        key = self._key("check", plan)
+        try:
+            key = self._key("check", plan)
+        except Unsupported as error:  # Its runtime cannot be had.
+            result = self._job.result(self._device.name, candidate.config, Verdict.UNSUPPORTED, str(error))
+            self.entries.append(Entry(plan, replace(result, required=candidate.required)))
+            return result
         entries = self._recall(key)
         # Whoever asks by name for a backend that was missing may have just installed its driver.
         if entries is None or (candidate.required and entries[0].result.verdict == Verdict.UNSUPPORTED):
@@ -101,6 +106,8 @@ class Contest:
         return entries[0].result
 
     def _repair(self, broken: Entry) -> None:
+        if broken.model is None:  # Its runtime cannot be had.
+            return
         key = self._key("repair", broken.plan)
         entries = self._recall(key)
         if entries is None:
@@ -127,23 +134,19 @@ class Contest:
         return Entry(plan, result, model, is_dropped=self._is_too_slow(result))
 
     def _key(self, step: str, plan: Plan) -> object:
-        """All that a result depends on, by content. None when a runtime is missing, which may change."""
-        try:
-            folders = self._device.connection.folders(plan)
-        except Unsupported:
-            return None
-        return step, plan.to_json(), folders, self._job.conditions
+        """All that a result depends on, by content."""
+        return step, plan.to_json(), self._device.connection.folders(plan), self._job.conditions
 
     def _remember(self, key: object, entries: list[Entry]) -> None:
         """Crashes and hangs are left to the checker's memory, which knows when to forgive them."""
-        if key and all(entry.result.verdict not in (Verdict.CRASH, Verdict.TIMEOUT) for entry in entries):
+        if all(entry.result.verdict not in (Verdict.CRASH, Verdict.TIMEOUT) for entry in entries):
             described = [
                 [entry.plan.to_json(), entry.result.to_json(), entry.is_dropped] for entry in entries
             ]
             self._device.remember(key, json.dumps(described))
 
     def _recall(self, key: object) -> list[Entry] | None:
-        text = self._device.recall(key) if key and not self._job.options.fresh else None
+        text = None if self._job.options.fresh else self._device.recall(key)
         if text is None:
             return None
         entries = []
