@@ -161,6 +161,7 @@ def main(root: str, *staged: str) -> None:
         with Folder(Path(root)) as folder:
             for path in staged:
                 Parts(folder).adopt(Path(path))
+                shutil.rmtree(path, ignore_errors=True)
     except (DeviceError, OSError) as error:
         problem = str(error)
     print(f"\n{REPORT_PREFIX}{json.dumps(problem)}")

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from edgeagent.errors import DeviceError, Unsupported
 from edgehost.link import Link
-from edgehost.payload.runner import ABIS, FIRST_TRAMPOLINE_API, LINKER
+from edgehost.payload.runner import FIRST_TRAMPOLINE_API, LINKER
 from edgehost.progress import Progress
 from edgehost.provision.bootstrap import Launcher, ShellSystem
 from edgehost.provision.bundle import Bundle
@@ -13,7 +13,8 @@ from edgehost.provision.lock import Lock, load_lock
 from edgehost.provision.pinned import RUNNER, pinned_bundle
 from edgehost.provision.sources import agent_bundle, schema_bundle
 from edgehost.provision.system import PYTHON_OPTIONS, DeviceInfo
-from edgehost.transport.adb.phone import MIN_API, AdbTransport
+from edgehost.transport.adb.facts import Facts
+from edgehost.transport.adb.phone import AdbTransport
 
 # Only below /data/local/tmp may the shell run its own programs, and may those load the vendor's libraries.
 ROOT = "/data/local/tmp/edge"
@@ -27,39 +28,19 @@ class Android(ShellSystem):
         self._phone = transport
 
     @cached_property
-    def properties(self) -> dict[str, str]:
-        return self._phone.properties()
-
-    @cached_property
-    def api(self) -> int:
-        text = self.properties.get("ro.build.version.sdk", "")
-        if not text.isdecimal():
-            raise DeviceError(f"{self.name} is not running Android. Wait for it to start, or restart it.")
-        if int(text) < MIN_API:
-            raise self._phone.too_old()
-        return int(text)
-
-    @cached_property
-    def abi(self) -> str:
-        offered = self._first("ro.product.cpu.abilist", "ro.product.cpu.abi").split(",")
-        for abi in offered:
-            if abi in ABIS:
-                return abi
-        raise DeviceError(
-            f"{self.name} runs no 64-bit programs (it offers {', '.join(offered) or 'no ABI'}), and Python is built "
-            f"only for {' and '.join(ABIS)}. Use a phone or an emulator image with a 64-bit Android."
-        )
+    def facts(self) -> Facts:
+        return self._phone.facts()
 
     @cached_property
     def lock(self) -> Lock:
-        return load_lock(self.properties.get("ro.edge.libc", ""))
+        return load_lock(self.facts.first("ro.edge.libc"))
 
     def base_bundles(self) -> list[Bundle]:
-        _ = self.api  # An old phone is told so before anything is downloaded.
-        python = self.lock.find("python", self.abi)
+        _ = self.facts.api  # An old phone is told so before anything is downloaded.
+        python = self.lock.find("python", self.facts.abi)
         if python is None:
-            raise DeviceError(f"The lock file has no Python for {self.abi}. Unset EDGE_RUNTIME_LOCK.")
-        return [pinned_bundle(python, self.abi, self.progress), agent_bundle()]
+            raise DeviceError(f"The lock file has no Python for {self.facts.abi}. Unset EDGE_RUNTIME_LOCK.")
+        return [pinned_bundle(python, self.facts.abi, self.progress), agent_bundle()]
 
     def launchers(self, folders: Mapping[str, str]) -> list[Launcher]:
         home = folders["python"]
@@ -71,23 +52,21 @@ class Android(ShellSystem):
         library = f'"$PYTHONHOME"/lib/libpython{self.lock.python}.so'
         runner = f'"$PYTHONHOME"/{RUNNER} {library} Py_BytesMain -s {" ".join(PYTHON_OPTIONS)}'
         direct = Launcher("direct", setup, runner)
-        if self.api < FIRST_TRAMPOLINE_API:
+        if self.facts.api < FIRST_TRAMPOLINE_API:
             return [direct]
         return [Launcher("trampoline", setup, f"{LINKER} {runner}"), direct]
 
     def describe(self, link: Link) -> DeviceInfo:
-        maker, model = self._first("ro.product.manufacturer"), self._first("ro.product.model")
-        soc = f"{self._first('ro.soc.manufacturer')} {self._first('ro.soc.model', 'ro.board.platform', 'ro.hardware')}"
-        is_qemu = "1" in (self._first("ro.kernel.qemu"), self._first("ro.boot.qemu"))
+        facts = self.facts
         return DeviceInfo(
             serial=self.name,
-            hardware_serial=self._first("ro.serialno", "ro.boot.serialno") or self._phone.serial,
-            model=model if model.lower().startswith(maker.lower()) else f"{maker} {model}",
-            soc=soc.strip(),
-            abi=self.abi,
-            api=self.api,
-            build=self._first("ro.build.fingerprint"),
-            is_emulator=is_qemu or self._first("ro.hardware") in ("ranchu", "goldfish"),
+            hardware_serial=facts.first("ro.serialno", "ro.boot.serialno") or self._phone.serial,
+            model=facts.model,
+            soc=facts.soc,
+            abi=facts.abi,
+            api=facts.api,
+            build=facts.build,
+            is_emulator=facts.is_emulator,
             launch=self.way,
             **self._agent_facts(link, *self.base_bundles()),
         )
@@ -95,12 +74,7 @@ class Android(ShellSystem):
     def source(self, part: str, link: Link) -> Bundle:
         if part == "schema":
             return schema_bundle()
-        artifact = self.lock.find(part, self.abi)
+        artifact = self.lock.find(part, self.facts.abi)
         if artifact is None:
-            raise Unsupported(f"The lock file has no {part} runtime for {self.abi}.")
-        return pinned_bundle(artifact, self.abi, self.progress)
-
-    def _first(self, *keys: str) -> str:
-        """The first of these properties that is set."""
-        values = (self.properties.get(key, "") for key in keys)
-        return next((value for value in values if value not in ("", "unknown")), "")
+            raise Unsupported(f"The lock file has no {part} runtime for {self.facts.abi}.")
+        return pinned_bundle(artifact, self.facts.abi, self.progress)

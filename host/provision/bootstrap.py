@@ -10,7 +10,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from edgeagent.errors import DamagedPart, DeviceError
+from edgeagent.errors import DamagedPart, DeviceError, LinkError
 from edgehost.link import Link
 from edgehost.payload.runner import EXIT_MEANINGS
 from edgehost.progress import Progress
@@ -18,7 +18,8 @@ from edgehost.provision.bundle import Bundle, chunks_of
 from edgehost.provision.system import AGENT_MODULE, NotStarted, System
 from edgehost.transport.base import Outcome, ShellTransport
 
-_NOT_INSTALLED = 110  # Unlike any status of the runner, Python or a shell.
+# Unlike any status of the runner, Python or a shell.
+_IN_USE, _NOT_INSTALLED = 109, 110
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,13 @@ class ShellSystem(System):
         return self._start_agent(bundles)
 
     def erase(self) -> None:
-        done = self._run('rm -rf "$root"')
+        # Each live agent holds a lock. toybox's flock takes only a descriptor, and exits 1 if it is taken.
+        done = self._run(
+            'for lock in "$root"/staging/*/alive; do [ -f "$lock" ] || continue; '
+            f'flock -n 0 <"$lock"; [ $? = 1 ] && exit {_IN_USE}; done; rm -rf "$root"'
+        )
+        if done.exit_status == _IN_USE:
+            raise self._in_use()
         if done.exit_status != 0:
             raise DeviceError(
                 f"Could not remove edge's folder on {self.name}: {done.stderr}. Remove it by hand."
@@ -106,18 +113,21 @@ class ShellSystem(System):
         folders = {bundle.name: _installed(bundle) for bundle in bundles} | staged
         try:
             self._adopt(folders, " ".join(staged.values()))
-        finally:
+        except LinkError:
+            raise  # A later installation sweeps up.
+        except DeviceError:
             self._run(f"rm -rf {' '.join(staged.values())}")
+            raise
 
     def _push(self, bundle: Bundle) -> str:
         from edgeagent.store.parts import INCOMING
 
         staged = f'"$root"/{INCOMING}/{os.urandom(8).hex()}'
-        # With -o, tar leaves owners alone. The trap also cleans up when the link drops.
+        # With -o, tar leaves owners alone. Older ones stop before the end of their input, so cat takes the rest.
         command = (
             f"trap 'rm -rf {staged}' EXIT; trap 'exit 1' HUP PIPE; "
-            f'mkdir -p {staged} && chmod 700 "$root" && tar -x -o -f - -C {staged} && '
-            f"chmod -R 700 {staged} && trap - EXIT"
+            f'mkdir -p {staged} && chmod 700 "$root" && tar -x -o -f - -C {staged} && chmod -R 700 {staged}; '
+            "status=$?; cat >/dev/null; [ $status = 0 ] && trap - EXIT"
         )
         with bundle.packed() as packed:
             chunks = chunks_of(packed, self.progress, f"Installing {bundle.name} on {self.name}")

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -83,6 +84,11 @@ class ThisComputer(Computer):
             return self._start_agent(folder)
 
     def erase(self) -> None:
+        from edgeagent.store.folder import Folder
+
+        with suppress(FileNotFoundError):
+            if Folder(self._root).other_agents():
+                raise self._in_use()
         try:
             shutil.rmtree(self._root)
         except FileNotFoundError:

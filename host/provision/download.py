@@ -33,12 +33,10 @@ def downloads_dir() -> Path:
 
 def fetch(artifact: Artifact, progress: Progress) -> Path:
     """The archive, with its digest checked. EDGE_MIRROR is a URL or folder that has the files."""
-    if (in_place := _local_path(artifact.url or "")) and _is_pinned(in_place, artifact):
-        return in_place
     target = downloads_dir() / artifact.file
     with filelock.FileLock(cache_dir() / f"{artifact.file}.lock"):
-        if _is_pinned(target, artifact):
-            return target
+        if present := find_archive(artifact):
+            return present
         staging = cache_dir() / f"{artifact.file}.partial"
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
@@ -55,8 +53,10 @@ def fetch(artifact: Artifact, progress: Progress) -> Path:
     return target
 
 
-def _is_pinned(path: Path, artifact: Artifact) -> bool:
-    return path.is_file() and file_sha256(path) == artifact.sha256
+def find_archive(artifact: Artifact) -> Path | None:
+    """A sound copy on this computer: in the cache, or where a file: address points."""
+    places = filter(None, [_local_path(artifact.url or ""), downloads_dir() / artifact.file])
+    return next((path for path in places if path.is_file() and file_sha256(path) == artifact.sha256), None)
 
 
 def _local_path(source: str) -> Path | None:

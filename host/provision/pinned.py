@@ -31,6 +31,8 @@ def pinned_bundle(artifact: Artifact, abi: str, progress: Progress) -> Bundle:
         recipe = _PYTHON_UNNEEDED, hashlib.sha256(runner_path(abi).read_bytes()).hexdigest()
     elif artifact.file.endswith(".whl"):
         recipe = (_WHEEL_UNNEEDED,)
+    elif artifact.part == "litert":
+        recipe = (artifact.file,)
 
     def files() -> Iterator[File]:
         from edgehost.provision.download import fetch
@@ -38,6 +40,9 @@ def pinned_bundle(artifact: Artifact, abi: str, progress: Progress) -> Bundle:
         archive = fetch(artifact, progress)
         if artifact.part == "python":
             return python_files(archive, abi)
+        if artifact.part == "litert":  # Its library has no call that gives its version.
+            version = artifact.file.removeprefix("litert-").removesuffix(".aar")
+            return iter([File("VERSION", version.encode()), *aar_files(archive, abi)])
         return wheel_files(archive) if archive.suffix == ".whl" else aar_files(archive, abi)
 
     return Bundle(

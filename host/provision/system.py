@@ -61,14 +61,19 @@ class System(ABC):
 
     @abstractmethod
     def erase(self) -> None:
-        """Remove the private folder. Needs no agent."""
+        """Remove the private folder, unless an agent is using it. Needs no agent of its own."""
+
+    def _in_use(self) -> DeviceError:
+        return DeviceError(f"Another edge command is using {self.name}. Clean it once that has ended.")
 
     def _greet(self, stream: Stream) -> Link:
         """Closes the stream if no agent answers on it."""
         try:
             link = Link(self.name, stream.reader, stream.writer, stream.close, stream.last_words)
         except LinkError as error:
-            raise (error if stream.exit_status is None else NotStarted(str(error))) from None
+            if stream.exit_status is not None:
+                raise NotStarted(str(error)) from None
+            raise
         stream.set_timeout(SILENCE_S)
         return link
 

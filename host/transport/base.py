@@ -115,28 +115,30 @@ class ShellTransport(Transport, ABC):
         if stream.exit_status is None:
             raise self.lost()
 
-    def run(self, command: str, chunks: Iterable[bytes | memoryview] = ()) -> Outcome:
+    def run(
+        self, command: str, chunks: Iterable[bytes] = (), timeout_s: float = COMMAND_TIMEOUT_S
+    ) -> Outcome:
         """Run a command that prints little, with `chunks` as its input."""
         with closing(self.open(command)) as stream:
             try:
+                stream.set_timeout(SILENCE_S)
                 self._feed(stream, chunks)
+                stream.set_timeout(timeout_s)
                 stdout = stream.reader.read(MAX_OUTPUT_BYTES)
-            except (TimeoutError, ConnectionError, EOFError):
-                raise self.lost() from None
+            except (TimeoutError, ConnectionError) as error:
+                raise self.lost(silent=isinstance(error, TimeoutError)) from None
             stream.finish()
         self.check_reached(stream)
         return Outcome(stream.exit_status or 0, stdout.decode(errors="replace"), stream.stderr)
 
-    def lost(self) -> LinkError:
-        return LinkError(
-            f"The link to {self.name} was lost. Check the cable or network, and run the command again."
-        )
+    def lost(self, *, silent: bool = False) -> LinkError:
+        cause = "it went silent" if silent else "the stream ended"
+        advice = "Check the cable or network, and run the command again."
+        return LinkError(f"The link to {self.name} was lost: {cause}. {advice}", silent=silent)
 
-    def _feed(self, stream: Stream, chunks: Iterable[bytes | memoryview]) -> None:
-        stream.set_timeout(SILENCE_S)
+    def _feed(self, stream: Stream, chunks: Iterable[bytes]) -> None:
         with suppress(ConnectionError):  # The command may have failed early. Its status will tell.
             for chunk in chunks:
                 stream.writer.write(chunk)
                 self.bytes_sent += len(chunk)
             stream.end_input()
-        stream.set_timeout(COMMAND_TIMEOUT_S)

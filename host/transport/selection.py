@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from edgeagent.errors import DeviceError, InputError
+from edgehost.link import SILENCE_S
 from edgehost.options import suggest
-from edgehost.transport.adb.listing import READY, Listed, parse_devices
+from edgehost.transport.adb.listing import Listed, is_wireless, parse_devices
 from edgehost.transport.adb.phone import AdbTransport
 from edgehost.transport.adb.server import DEFAULT_PORT, AdbServer
 from edgehost.transport.base import Transport
@@ -31,6 +32,14 @@ class Attached:
     transport: AdbTransport
 
 
+class Unreachable(Transport):
+    """Stands for one of several choices that cannot be found, so that the others still do their work."""
+
+    def __init__(self, name: str, error: DeviceError) -> None:
+        super().__init__(name)
+        self.error = error
+
+
 def find_transports(selectors: Sequence[str] | str = ()) -> list[Transport]:
     """A phone that is not ready is included. Connecting to it fails, and says how to fix that."""
     given = [selectors] if isinstance(selectors, str) else list(selectors)
@@ -38,7 +47,14 @@ def find_transports(selectors: Sequence[str] | str = ()) -> list[Transport]:
         return [_phone(AdbServer.from_environment(), serial)]
     if not given:
         return [_only_phone()]
-    named = {transport.name: transport for selector in given for transport in _select(selector)}
+    named: dict[str, Transport] = {}
+    for selector in given:
+        try:
+            named |= {transport.name: transport for transport in _select(selector)}
+        except DeviceError as error:
+            if len(given) == 1:
+                raise
+            named[selector] = Unreachable(selector, error)
     return without_aliases(list(named.values()))
 
 
@@ -58,7 +74,7 @@ def attached_phones(server: AdbServer, prefix: str = "") -> list[Attached]:
 def without_aliases(transports: Sequence[Transport]) -> list[Transport]:
     """A phone that is on USB and Wi-Fi at once, or on Wi-Fi twice, counts once. The cable wins."""
     phones = [transport for transport in transports if isinstance(transport, AdbTransport)]
-    wireless = [phone for phone in phones if Listed(phone.serial, READY).is_wireless]
+    wireless = [phone for phone in phones if is_wireless(phone.serial)]
     if len(phones) < 2 or not wireless:
         return list(transports)
     first: dict[object, Transport] = {}
@@ -84,7 +100,9 @@ def parse_server_url(url: str) -> tuple[AdbServer, str, str]:
 def _identity(phone: AdbTransport) -> object:
     """Emulators share their hardware serial, but not the number that the kernel draws at each boot."""
     try:
-        answer = phone.run("getprop ro.serialno; cat /proc/sys/kernel/random/boot_id").stdout
+        answer = phone.run(
+            "getprop ro.serialno; cat /proc/sys/kernel/random/boot_id", timeout_s=SILENCE_S
+        ).stdout
     except DeviceError:
         return phone
     return (phone.server, answer) if answer.strip() else phone
@@ -99,19 +117,8 @@ def _select(selector: str) -> Sequence[Transport]:
         return [SshTransport(selector)]
     if selector.startswith("adb://"):
         server, prefix, serial = parse_server_url(selector)
-        try:
-            return _phones(server, serial or ALL, prefix)
-        except DeviceError as error:
-            return [Unreachable(selector, error)]
+        return _phones(server, serial or ALL, prefix)
     return _phones(AdbServer.from_environment(), selector)
-
-
-class Unreachable(Transport):
-    """Stands for a remote server that is down, or its missing phone, so that other devices still do their work."""
-
-    def __init__(self, name: str, error: DeviceError) -> None:
-        super().__init__(name)
-        self.error = error
 
 
 def _phones(server: AdbServer, selector: str, prefix: str = "") -> list[AdbTransport]:

@@ -1,4 +1,4 @@
-"""Reading adb's list of devices and `getprop`, and what to do about each state."""
+"""Reading adb's list of devices, and what to do about each state."""
 
 import re
 from dataclasses import dataclass
@@ -21,7 +21,6 @@ _FIXES = {
 
 # A serial may hold spaces, as in "adb-R58M-x (2)._adb-tls-connect._tcp", and so does one state.
 _LINE = re.compile(rf"(.+?)\s+({'|'.join([READY, 'unknown', *_FIXES])})(?=\s|$)(.*)")
-_PROPERTY = re.compile(r"^\[([^\]\n]+)\]: \[(.*)\]\r?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,10 @@ class Listed:
     model: str = ""
     transport_id: str = ""
 
-    @property
-    def is_wireless(self) -> bool:
-        return ":" in self.serial or "._tcp" in self.serial
+
+def is_wireless(serial: str) -> bool:
+    """An address and port, or a name from mDNS."""
+    return ":" in serial or "._tcp" in serial
 
 
 def parse_devices(text: str) -> list[Listed]:
@@ -47,11 +47,6 @@ def parse_devices(text: str) -> list[Listed]:
             Listed(serial, state, details.get("model", "").replace("_", " "), details.get("transport_id", ""))
         )
     return listed
-
-
-def parse_properties(text: str) -> dict[str, str]:
-    """The output of a bare `getprop`, less the values that span lines."""
-    return dict(_PROPERTY.findall(text))
 
 
 def fix_for(state: str) -> str | None:

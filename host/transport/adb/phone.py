@@ -3,12 +3,13 @@
 import time
 
 from edgeagent.errors import DeviceError, LinkError
-from edgehost.transport.adb.listing import SETTLING, fix_for, parse_properties, state_in_refusal
+from edgehost.link import SILENCE_S
+from edgehost.transport.adb.facts import Facts, too_old
+from edgehost.transport.adb.listing import SETTLING, fix_for, state_in_refusal
 from edgehost.transport.adb.server import AdbServer, Refusal
 from edgehost.transport.adb.shell import ShellStream
 from edgehost.transport.base import ShellTransport, Stream
 
-MIN_API = 24  # The first with the shell protocol, and the oldest that CPython and LiteRT are built for.
 MAX_COMMAND_BYTES = 4000  # Older servers abort on a request of over 4096.
 _SETTLE_WAIT_S = 5.0
 _POLL_S = 0.2
@@ -43,16 +44,13 @@ class AdbTransport(ShellTransport):
                 self.bytes_sent += size
                 return ShellStream(connection)
 
-    def properties(self) -> dict[str, str]:
+    def facts(self) -> Facts:
         try:
-            return parse_properties(self.run("getprop").stdout)
-        except LinkError:
-            if self._lacks_shell_protocol():
-                raise self.too_old() from None
+            return Facts.parse(self.name, self.run("getprop", timeout_s=SILENCE_S).stdout)
+        except LinkError as error:
+            if not error.details.get("silent") and self._lacks_shell_protocol():
+                raise too_old(self.name) from None
             raise
-
-    def too_old(self) -> DeviceError:
-        return DeviceError(f"{self.name} runs an Android older than 7.0 (API {MIN_API}). Use a newer phone.")
 
     def _lacks_shell_protocol(self) -> bool:
         try:
