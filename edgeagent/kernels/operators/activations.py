@@ -133,8 +133,8 @@ def _hard_swish(site: Site) -> Run:
 @cache
 def _logistic_samples() -> np.ndarray:
     """65536 * logistic(i / 24), each moved so as to halve the error of the chords beside it."""
-    exact = 65536 * logistic(np.arange(-1, 257) / 24)
-    return np.minimum(np.rint(exact[1:-1] - np.diff(exact, 2) / 16), 65535).astype(np.int64)
+    exact = 65536 * logistic(np.arange(-1, 256) / 24)
+    return np.append(np.rint(exact[1:-1] - np.diff(exact, 2) / 16).astype(np.int64), 65535)
 
 
 def _logistic_chords(values: np.ndarray, scale: float, is_tanh: bool) -> np.ndarray:

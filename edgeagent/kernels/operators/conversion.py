@@ -34,7 +34,7 @@ CASTABLE = (*NUMBER, *COMPLEX, *BOOL, "bfloat16")
 
 
 def cast(values: np.ndarray, dtype: Any) -> np.ndarray:
-    """Floats saturate as integers, with 0 for NaN. Complex numbers lose their imaginary part."""
+    """Floats saturate as integers, and NaN becomes the largest. Complex numbers lose their imaginary part."""
     dtype = np.dtype(dtype)
     if values.dtype.kind == "c" and dtype.kind != "c":
         values = values.real
@@ -43,7 +43,7 @@ def cast(values: np.ndarray, dtype: Any) -> np.ndarray:
     limits = np.iinfo(dtype)
     wide = values.astype(np.float64)
     inside = np.where((wide > limits.min) & (wide < limits.max), wide, 0).astype(dtype)
-    return np.where(wide >= limits.max, limits.max, np.where(wide <= limits.min, limits.min, inside))
+    return np.where(wide < limits.max, np.where(wide > limits.min, inside, limits.min), limits.max)
 
 
 def bitcast(values: np.ndarray, dtype: Any) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgeagent.kernels.precision import array_dtype
-from edgeagent.kernels.quantization import affine
+from edgeagent.kernels.quantization import affine, scales_of, zero_point
 from edgeagent.kernels.registry import FLOAT, REAL, Run, operator
 from edgeagent.kernels.requantize import Requantizer, Rounding
 from edgeagent.kernels.site import Site
@@ -53,10 +53,11 @@ def _integer_matmul(site: Site, linear: Linear) -> Run:
     site.require(site.output, (site.input(0).dtype, "int32"))
     if site.output.dtype == "int32":
         return integer_product(site, linear, 0)
-    first, second, target = (affine(site, tensor) for tensor in (site.input(0), site.input(1), site.output))
-    product = integer_product(site, linear, first.zero_point, second.zero_point)
+    first, second, target = affine(site, site.input(0)), site.input(1), affine(site, site.output)
+    product = integer_product(site, linear, first.zero_point, zero_point(second))
     rounding = Rounding.WIDE if site.output.dtype == "int16" else Rounding.TWICE
-    factor = float(first.scale * second.scale) / float(target.scale)
+    # Given a scale for each column, LiteRT takes them all to be 0 and returns zeros. That is not imitated.
+    factor = (first.scale * np.array(scales_of(site, second), np.float32)).astype(np.float64) / target.scale
     requantizer = site.once(lambda: Requantizer(factor, None, target, rounding, array_dtype(site.output)))
     return lambda left, right: requantizer().apply(product(left, right))
 

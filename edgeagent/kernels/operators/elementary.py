@@ -93,7 +93,8 @@ def _rsqrt(site: Site) -> Run:
         return rsqrt
     source, target = affine(site, site.input(0)), affine(site, site.output)
     if site.input(0).dtype == "int16":
-        return sampled(site, lambda values: np.where(values > 0, rsqrt(values), target.scale * target.high))
+        highest = target.scale * target.high
+        return sampled(site, lambda values: np.where(values > 0, rsqrt(values.astype(np.float32)), highest))
 
     def in_fixed_point(values: np.ndarray) -> np.ndarray:
         steps = source.centered(values)

@@ -1,5 +1,6 @@
 """Long short-term memory in float and dynamic-range form, and the operators that walk it over sequences."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -84,14 +85,18 @@ def _float_step(site: Site, cell: Cell) -> Step:
     return step
 
 
-def _basic_cell(*arrays: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The oldest form, with one matrix for all gates, and its state passed in and out."""
+def _basic_cell(site: Site, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The oldest form, with one matrix for all gates."""
     rows, previous, weights, bias, memory = arrays
     joined = np.concatenate([rows, previous], axis=-1)
     sums = joined @ weights.T + bias
     admitted, candidate, kept, shown = np.split(sums, 4, axis=-1)
     updated = logistic(admitted) * np.tanh(candidate) + logistic(kept) * memory
-    return logistic(shown) * np.tanh(updated), updated, joined, sums
+    output = logistic(shown) * np.tanh(updated)
+    for position, value in ((1, output), (4, updated)):
+        if site.input(position).is_variable:
+            arrays[position][...] = value
+    return output, updated, joined, sums
 
 
 def _one_way(site: Site, time_major: bool) -> Run:
@@ -108,7 +113,7 @@ def _lstm(site: Site) -> Run:
     site.require_outputs(4)
     for position in range(5):
         site.require(site.input(position), FLOAT)
-    return _basic_cell
+    return partial(_basic_cell, site)
 
 
 @operator(

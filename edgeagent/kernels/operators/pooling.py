@@ -18,7 +18,7 @@ from edgeagent.model.schema import schema
 def _fold(function: np.ufunc, windows: np.ndarray, dtype: Any) -> np.ndarray:
     rows, columns, height, width = windows.shape[1:5]
     if height * width > rows * columns:
-        return function.reduce(windows, axis=(3, 4), dtype=dtype)
+        return function.reduce(function.reduce(windows, axis=3, dtype=dtype), axis=3, dtype=dtype)
     result = windows[:, :, :, 0, 0].astype(dtype, order="C")
     for tap in range(1, height * width):
         function(result, windows[:, :, :, tap // width, tap % width], out=result)

@@ -69,7 +69,8 @@ def _unit_interval(words: np.ndarray) -> np.ndarray:
 
 
 def _generator(site: Site) -> Philox:
-    return Philox(site.options.seed, site.options.seed2)
+    # LiteRT keeps 32 bits of each seed.
+    return Philox(*np.array([site.options.seed, site.options.seed2]).astype(np.int32).tolist())
 
 
 @operator("RANDOM_UNIFORM", INDEX, options=schema.RandomOptionsT, output=FLOAT, shape_inputs=(0,))

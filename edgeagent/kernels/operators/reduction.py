@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from edgeagent.kernels.fixed_point import Multiplier, divide_toward_zero
-from edgeagent.kernels.quantization import affine, is_quantized
+from edgeagent.kernels.quantization import affine, is_quantized, round_half_away
 from edgeagent.kernels.registry import BOOL, FLOAT, INDEX, NUMBER, Builder, Dtypes, Run, operator
 from edgeagent.kernels.site import Site
 from edgeagent.model.schema import schema
@@ -26,7 +26,7 @@ def highest(dtype: np.dtype) -> Any:
 
 
 def distinct_axes(axes: np.ndarray, rank: int) -> Axes:
-    """A scalar has nothing to reduce, whichever axes are named."""
+    """In rising order, as the functions below want them. A scalar has nothing to reduce."""
     return tuple(sorted({normalize_axis_index(axis, rank) for axis in axes.flat})) if rank else ()
 
 
@@ -35,7 +35,10 @@ def _count(values: np.ndarray, axes: Axes) -> int:
 
 
 def reduce_sum(values: np.ndarray, axes: Axes) -> np.ndarray:
-    return np.add.reduce(values, axes)
+    # One axis at a time, which keeps float sums short and so their rounding small.
+    for done, axis in enumerate(axes):
+        values = np.add.reduce(values, axis - done)
+    return values
 
 
 def reduce_mean(values: np.ndarray, axes: Axes) -> np.ndarray:
@@ -68,10 +71,16 @@ def _quantized_sum(site: Site, is_mean: bool) -> Run:
 
     def run(values: np.ndarray, axes: Axes) -> np.ndarray:
         count, multiplier = _count(values, axes), rescale()
+        sums = reduce_sum(values.astype(np.int32), axes)
+        if not is_mean and values.dtype != np.uint8:
+            # LiteRT's reference kernel misreads signed values, so this follows its default kernel.
+            factor = source.scale / target.scale
+            offset = -source.zero_point * factor * count
+            return target.saturate(round_half_away(sums.astype(np.float32) * factor + offset))
         if is_mean and count:
             spare = min(count.bit_length() - 1, 32, 31 + multiplier.exponent)
             multiplier = Multiplier((multiplier.mantissa << spare) // count, multiplier.exponent - spare)
-        return target.saturate(multiplier.times(values.sum(axes, np.int64) - source.zero_point * count))
+        return target.saturate(multiplier.times(sums.astype(np.int64) - source.zero_point * count))
 
     return run
 
