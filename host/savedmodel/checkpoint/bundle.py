@@ -67,10 +67,6 @@ class Bundle(Mapping[str, np.ndarray]):
             self._arrays[key] = self._join(key, entry) if entry.slices else self._read(key, entry)
         return self._arrays[key]
 
-    def dtype(self, key: str) -> str:
-        """TensorFlow's type, which numpy may lack."""
-        return dtype_name(self._entries[self._keys[key]].dtype)
-
     def _check_header(self, header: Any) -> None:
         version = header.version
         if header.num_shards < 1:

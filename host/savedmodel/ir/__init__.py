@@ -1,0 +1,1 @@
+"""A graph of LiteRT operators under construction, which knows its shapes and folds its constants."""

@@ -1,0 +1,192 @@
+"""Operators that move elements, and those that compute shapes at run time."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgeagent.model.graph import DTYPES
+from edgehost.savedmodel.ir import builtins
+from edgehost.savedmodel.ir.arithmetic import binary, cast, multiply
+from edgehost.savedmodel.ir.dims import (
+    Dim,
+    Shape,
+    Symbol,
+    agreed,
+    checked_axis,
+    fresh,
+    from_sizes,
+    is_static,
+    plus,
+    product,
+    quotient,
+    replaced,
+    to_sizes,
+)  # fmt: skip
+from edgehost.savedmodel.ir.emit import emit, sizes_in
+from edgehost.savedmodel.ir.graph import Value, constant, current_graph
+from edgehost.savedmodel.refusal import NoBuiltin, Refused
+
+
+def size_value(dim: Dim) -> Value:
+    """An int32 scalar. It is read off the first tensor of that size, which leaves later ones free to fuse."""
+    if isinstance(dim, int):
+        return constant(dim)
+    return multiply(functools.reduce(multiply, map(_symbol_value, dim.symbols)), dim.factor)
+
+
+def shape_value(shape: Sequence[Dim]) -> Value:
+    return constant(shape) if is_static(shape) else stack([size_value(dim) for dim in shape])
+
+
+def measured_shape(x: Value) -> Value:
+    shape = (fresh() if x.known_shape is None else x.rank,)
+    measured = emit("SHAPE", [x], shape, "int32", outType=DTYPES.index("int32"))
+    measured.sizes = None if x.known_shape is None else list(x.shape)
+    return measured
+
+
+def shape_in(sizes: Value) -> Shape | None:
+    """The shape that a list of sizes stands for."""
+    known = sizes_in(sizes)
+    return None if known is None else from_sizes(known)
+
+
+def reshape(x: Value, sizes: Sequence[Dim]) -> Value:
+    """One size may be -1, for whatever is left."""
+    asked = list(sizes)
+    if -1 in asked and x.known_shape is not None:
+        rest = quotient(product(x.shape), product(dim for dim in asked if dim != -1))
+        asked[asked.index(-1)] = -1 if rest is None else rest
+    shape = from_sizes(asked)
+    if is_static(x.known_shape) and (
+        -1 in asked or (is_static(shape) and product(shape) != product(x.shape))
+    ):
+        if is_static(asked):
+            raise Refused(f"a tensor of the shape {list(x.shape)} cannot take the shape {list(sizes)}")
+    if earlier := x.made_by("RESHAPE", "EXPAND_DIMS", "SQUEEZE"):
+        x = earlier.inputs[0]
+    if shape == x.known_shape:
+        return x
+    flat = to_sizes(shape)
+    has_one_solution = flat.count(-1) == 0 or (flat.count(-1) == 1 and 0 not in flat)
+    return emit("RESHAPE", [x, constant(flat) if has_one_solution else shape_value(asked)], shape)
+
+
+def expand_dims(x: Value, axis: int) -> Value:
+    if x.known_shape is None:
+        return emit("EXPAND_DIMS", [x, constant(axis)], None)
+    axis = checked_axis(axis, x.rank + 1)
+    shape = (*x.shape[:axis], 1, *x.shape[axis:])
+    if to_sizes(shape).count(-1) <= 1:
+        return reshape(x, shape)
+    return emit("EXPAND_DIMS", [x, constant(axis)], shape)
+
+
+def squeeze(x: Value, axes: Sequence[int]) -> Value:
+    axes = [checked_axis(axis, x.rank) for axis in axes]
+    shape = tuple(dim for axis, dim in enumerate(x.shape) if axis not in axes)
+    if not axes or to_sizes(shape).count(-1) <= 1:
+        return reshape(x, shape)
+    return emit("SQUEEZE", [x], shape, squeezeDims=axes)
+
+
+def transpose(x: Value, order: Sequence[int]) -> Value:
+    order = [checked_axis(axis, x.rank) for axis in order]
+    if sorted(order) != list(range(x.rank)):
+        raise Refused(f"{order} is not an order of {x.rank} axes")
+    if (earlier := x.made_by("TRANSPOSE")) and earlier.inputs[1].array is not None:
+        return transpose(earlier.inputs[0], earlier.inputs[1].array[order].tolist())
+    shape = tuple(x.shape[axis] for axis in order)
+    moved = [axis for axis in order if x.shape[axis] != 1]
+    if moved == sorted(moved):
+        return reshape(x, shape)
+    return emit("TRANSPOSE", [x, constant(order)], shape)
+
+
+def move_axis(x: Value, source: int, destination: int) -> Value:
+    order = list(range(x.rank))
+    order.insert(destination % x.rank, order.pop(source))
+    return transpose(x, order)
+
+
+def concatenate(parts: Sequence[Value], axis: int) -> Value:
+    axis = checked_axis(axis, parts[0].rank)
+    parts = [part for part in parts if part.shape[axis] != 0] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    columns = enumerate(zip(*(part.shape for part in parts), strict=True))
+    shape = tuple(plus(*dims) if index == axis else agreed(*dims) for index, dims in columns)
+    return emit("CONCATENATION", parts, shape, axis=axis)
+
+
+def stack(parts: Sequence[Value], axis: int = 0) -> Value:
+    axis = checked_axis(axis, parts[0].rank + 1)
+    if len(parts) == 1 or not builtins.accepts("PACK", parts[0].dtype):
+        return concatenate([expand_dims(part, axis) for part in parts], axis)
+    shape = [agreed(*dims) for dims in zip(*(part.shape for part in parts), strict=True)]
+    shape.insert(axis, len(parts))
+    return emit("PACK", parts, tuple(shape), valuesCount=len(parts), axis=axis)
+
+
+def gather(x: Value, indices: Value, axis: int = 0, batch_dims: int = 0) -> Value:
+    if indices.dtype != "int64":
+        indices = cast(indices, "int32")
+    axis = checked_axis(axis, x.rank)
+    if indices.known_shape is None:
+        return emit("GATHER", [x, indices], None, axis=axis, batchDims=batch_dims)
+    shape = replaced(x.shape, axis, *indices.shape[batch_dims:])
+    return emit("GATHER", [x, indices], shape, axis=axis, batchDims=batch_dims)
+
+
+def take(x: Value, axis: int, start: int, stop: int) -> Value:
+    """A range of one axis."""
+    if stop - start == x.shape[axis]:
+        return x
+    begin = [start if index == axis else 0 for index in range(x.rank)]
+    shape = replaced(x.shape, axis, stop - start)
+    return emit("SLICE", [x, constant(begin), constant(to_sizes(shape))], shape)
+
+
+def pad(x: Value, amounts: Sequence[Sequence[int]], filler: Value | None = None) -> Value:
+    if not np.any(amounts):
+        return x
+    shape = tuple(plus(dim, *pair) for dim, pair in zip(x.shape, amounts, strict=True))
+    if filler is None:
+        return emit("PAD", [x, constant(amounts)], shape)
+    return emit("PADV2", [x, constant(amounts), filler], shape)
+
+
+def fill(shape: Shape, filler: Value) -> Value:
+    return emit("FILL", [shape_value(shape), filler], shape, filler.dtype)
+
+
+def fill_like(x: Value, number: int) -> Value:
+    filler = constant(b"" if x.dtype == "string" else number, x.dtype)
+    if x.known_shape is None:
+        return emit("FILL", [measured_shape(x), filler], None, x.dtype)
+    return fill(x.shape, filler)
+
+
+def iota(count: Dim) -> Value:
+    return emit("RANGE", [constant(0), size_value(count), constant(1)], (count,))
+
+
+def dim_in(count: Value) -> Dim:
+    """The size that an integer scalar stands for."""
+    (known,) = sizes_in(count) or [None]
+    if known is not None:
+        return known
+    bounds = [constant(0), reshape(cast(count, "int32"), ()), constant(1)]
+    return emit("RANGE", bounds, (fresh(),)).shape[0]
+
+
+def _symbol_value(symbol: Symbol) -> Value:
+    source, axis = symbol.origin
+    if current_graph().can_see(source):
+        with source.graph.building():  # So that a loop takes the number, not the tensor.
+            bounds = constant([axis]), constant([axis + 1]), constant([1])
+            return emit("STRIDED_SLICE", [measured_shape(source), *bounds], (), shrinkAxisMask=1)
+    if not symbol.broadcast_of:
+        raise NoBuiltin("it needs a size that is known only inside a loop")
+    return functools.reduce(functools.partial(binary, "MAXIMUM"), map(size_value, symbol.broadcast_of))

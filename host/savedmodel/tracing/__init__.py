@@ -1,0 +1,1 @@
+"""Runs a TensorFlow graph on symbolic values, inlining its functions and lowering each node."""

@@ -1,0 +1,72 @@
+"""Flex operators: TensorFlow's own, carried in a LiteRT model as custom operators."""
+
+import struct
+from collections.abc import Sequence
+
+from flatbuffers.flexbuffers import BitWidth, Type
+
+from edgeagent.model.schema import CUSTOM_PREFIX
+from edgehost.savedmodel.ir.dims import from_sizes
+from edgehost.savedmodel.ir.graph import Op, Value, current_graph
+from edgehost.savedmodel.messages.schema import message_class
+from edgehost.savedmodel.refusal import Refused
+from edgehost.savedmodel.tracing.handles import Traced, Unusable
+from edgehost.savedmodel.tracing.node import Node
+
+FLEX_PREFIX = CUSTOM_PREFIX + "Flex"
+
+_NOT_PORTABLE = {
+    **dict.fromkeys(
+        ["PyFunc", "PyFuncStateless", "EagerPyFunc"], "it calls Python code that is not in the file"
+    ),
+    "XlaCallModule": "it holds StableHLO; export from TensorFlow operators, as Keras's TensorFlow back end does",
+    **dict.fromkeys(["Switch", "RefSwitch", "Enter", "RefEnter"], "its branch or loop has no proper end"),
+}
+# Their outputs have the shape of their first input, of which more may be known than TensorFlow recorded.
+_SAME_SHAPE = """Erf Erfc Erfinv Lgamma Digamma Sinh Asinh Acosh Atanh Invert Angle Conj Cumprod Roll AsString
+    StringLower StringUpper StringStrip StringToNumber StringToHashBucketFast StaticRegexReplace RGBToHSV
+    HSVToRGB AdjustContrastv2 AdjustHue AdjustSaturation FFT IFFT FFT2D IFFT2D MatrixInverse Cast""".split()
+
+
+def emit_flex(node: Node, inputs: Sequence[Value], reason: str) -> Sequence[Traced]:
+    if node.op in _NOT_PORTABLE:
+        raise Refused(_NOT_PORTABLE[node.op])
+    dtypes = [dtype for _, dtype in node.outputs()]
+    if "resource" in dtypes:
+        return [Unusable(f"it uses the resource {node.name!r}, and {node.op} cannot be converted")] * len(
+            dtypes
+        )
+    outputs = []
+    for position, dtype in enumerate(dtypes):
+        sizes = node.recorded_shape(position)
+        shape = None if sizes is None else from_sizes(sizes)
+        outputs.append(Value(dtype, inputs[0].known_shape if node.op in _SAME_SHAPE else shape))
+    options = _string_vector([node.op.encode(), _node_def(node, len(inputs))])
+    op = Op(FLEX_PREFIX + node.op, list(inputs), outputs, has_effect=not outputs, custom_options=options)
+    op.flex_reason = reason
+    return list(current_graph().add(op))
+
+
+def _node_def(node: Node, input_count: int) -> bytes:
+    message = message_class("NodeDef")(name=node.op, op=node.op, input=[""] * input_count)
+    for declared in node.definition.attr:
+        is_given = declared.name in node.message.attr
+        value = node.message.attr[declared.name] if is_given else declared.default_value
+        if value.HasField("func") or value.list.func:
+            raise Refused("it has no builtin, and a Flex operator cannot call a function")
+        message.attr[declared.name].CopyFrom(value)
+    return message.SerializeToString(deterministic=True)
+
+
+def _string_vector(strings: list[bytes]) -> bytes:
+    """A FlexBuffer, all of 32-bit width. The library's builder takes only text, and a NodeDef is binary."""
+    data, starts = b"", []
+    for string in strings:
+        starts.append(len(data) + 4)
+        data += struct.pack("<I", len(string)) + string + bytes(4 - len(string) % 4)
+    data += struct.pack("<I", len(strings))
+    vector_start = len(data)
+    for start in starts:
+        data += struct.pack("<I", len(data) - start)
+    data += bytes([Type.Pack(Type.STRING, BitWidth.W32)] * len(strings)) + bytes(-len(strings) % 4)
+    return data + struct.pack("<IBB", len(data) - vector_start, Type.Pack(Type.VECTOR, BitWidth.W32), 4)
