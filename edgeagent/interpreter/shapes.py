@@ -61,7 +61,7 @@ class Shapes:
         return self._values[index]
 
     def _prepare(self, number: int, node: Node, may_fold: bool) -> None:
-        inputs = self._nodes.inputs_of(number)
+        inputs = [i for i in self._nodes.inputs_of(number) if self._tensors[i].dtype != "resource"]
         shapes = None
         if all(self.of[index] is not None for index in inputs):
             try:
@@ -69,31 +69,33 @@ class Shapes:
             except Unsupported as error:
                 self.failure = self.failure or error
         for position, index in enumerate(node.outputs):
-            is_static = shapes is not None and self._tensors[index].dtype not in OPAQUE_DTYPES
             if index != OMITTED:
-                self.of[index] = shapes[position] if shapes and is_static else None
+                self.of[index] = (
+                    shapes[position] if shapes and self._tensors[index].dtype not in OPAQUE_DTYPES else None
+                )
         is_pure = number in self._nodes.shape_inputs and node.op not in RANDOM_OPS
         if may_fold and is_pure and shapes and (node.op in _SHAPE_READERS or all(map(self.is_known, inputs))):
             self.folded.update(dict.fromkeys(node.outputs, number))
 
-    def _output_shapes(self, number: int, node: Node, inputs: list[int]) -> Sequence[Shape] | None:
+    def _output_shapes(self, number: int, node: Node, inputs: list[int]) -> Sequence[Shape | None] | None:
         if user_kernel := self._nodes.user_kernels.get(number):
             try:
-                shapes = user_kernel.prepare([None if i == OMITTED else self.of[i] for i in node.inputs])
-                if shapes is None:
+                given = user_kernel.prepare([None if i == OMITTED else self.of[i] for i in node.inputs])
+                if given is None:
                     return None
-                return [tuple(shape) for shape, _ in zip(shapes, node.outputs, strict=True)]
+                return [tuple(shape) for shape, _ in zip(given, node.outputs, strict=True)]
             except Exception as error:
                 raise self._nodes.failure(number, error) from error
         positions = self._nodes.shape_inputs.get(number)
         if positions and not all(self.is_known(node.inputs[position]) for position in positions):
             return None
-        outputs = [self._tensors[index] for index in node.outputs]
-        is_as_stated = not self.is_exact and all(self.of[i] == self._tensors[i].shape for i in inputs)
-        if is_as_stated and all(_is_stated(tensor, any_batch=positions == ()) for tensor in outputs):
-            return [tensor.shape for tensor in outputs]
-        if positions is None:
-            return None
+        stated = None
+        if not self.is_exact and all(self.of[index] == self._tensors[index].shape for index in inputs):
+            stated = [
+                _stated_shape(self._tensors[index], any_batch=positions == ()) for index in node.outputs
+            ]
+        if positions is None or (stated and None not in stated):
+            return stated
         try:
             results = self._nodes.run(number, self._stand_ins(node, 0))
         except Unsupported:
@@ -117,7 +119,7 @@ class Shapes:
         return arrays
 
 
-def _is_stated(tensor: Tensor, any_batch: bool) -> bool:
-    """Whether the file gives a real shape. Converters write an empty one, or 1, for what they do not know."""
+def _stated_shape(tensor: Tensor, any_batch: bool) -> Shape | None:
+    """The file's shape, if it is a real one. Converters write an empty one, or 1, for what they do not know."""
     signature = tensor.shape_signature or ()
-    return bool(tensor.shape) and -1 not in (signature[1:] if any_batch else signature)
+    return tensor.shape if tensor.shape and -1 not in (signature[1:] if any_batch else signature) else None
