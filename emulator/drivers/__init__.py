@@ -2,14 +2,12 @@
 
 from edgeemulator.drivers.build import build_library
 from edgeemulator.drivers.gpu import install_gpu
-from edgeemulator.drivers.nnapi import Accelerator, Latency, configure_nnapi, install_nnapi, nnapi_files
+from edgeemulator.drivers.nnapi import Accelerator, Latency, install_nnapi
 
 __all__ = [
     "Accelerator",
     "Latency",
     "build_library",
-    "configure_nnapi",
     "install_gpu",
     "install_nnapi",
-    "nnapi_files",
 ]

@@ -87,7 +87,8 @@ int claim_additions(Context *context, Delegate *delegate) {
     for (int i = 0; i < plan->size; i++) {
         if (can_run(context, delegate, plan->data[i])) claimed->data[claimed->size++] = plan->data[i];
     }
-    Registration kernel = {.init = init, .free = release, .invoke = invoke, .custom_name = delegate->name, .version = 1};
+    Registration kernel = {
+        .init = init, .free = release, .invoke = invoke, .custom_name = delegate->name, .version = 1};
     int status = context->ReplaceNodeSubsetsWithDelegateKernels(context, kernel, claimed, delegate);
     free(claimed);
     return status;

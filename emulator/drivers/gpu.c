@@ -1,4 +1,4 @@
-/* A stand-in for libtensorflowlite_gpu_jni.so. It records the options that it is given, and runs float ADD on the CPU. */
+/* A stand-in for libtensorflowlite_gpu_jni.so. It records its options, and runs float ADD on the CPU. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <limits.h>
@@ -26,10 +26,12 @@ EXPORT const char *StandInGpuRecord(void) { return record; }
 static bool has_opencl(void) {
     Dl_info library;
     char path[PATH_MAX + sizeof ".no-opencl"];
-    return dladdr(record, &library) && realpath(library.dli_fname, path) && access(strcat(path, ".no-opencl"), F_OK) != 0;
+    if (!dladdr(record, &library) || !realpath(library.dli_fname, path)) return false;
+    return access(strcat(path, ".no-opencl"), F_OK) != 0;
 }
 
 static void serialize(const Options *options) {
+    if (!options->serialization_dir || !options->model_token) return;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s_0.bin", options->serialization_dir, options->model_token);
     FILE *file = fopen(path, "wx");
@@ -46,7 +48,7 @@ static int prepare(Context *context, Delegate *delegate) {
         context->ReportError(context, "Can not open OpenCL library on this device");
         if (flags & CL_ONLY) return TFLITE_ERROR;
         context->ReportError(context, "Falling back to OpenGL");
-    } else if (!(flags & GL_ONLY) && flags & ENABLE_SERIALIZATION && options->serialization_dir && options->model_token) {
+    } else if (!(flags & GL_ONLY) && flags & ENABLE_SERIALIZATION) {
         serialize(options);
     }
     return claim_additions(context, delegate);
@@ -66,8 +68,8 @@ EXPORT Delegate *TfLiteGpuDelegateV2Create(const Options *o) {
              "{\"is_precision_loss_allowed\": %d, \"inference_preference\": %d, \"priorities\": [%d, %d, %d], "
              "\"experimental_flags\": %lld, \"max_delegated_partitions\": %d, "
              "\"serialization_dir\": \"%s\", \"model_token\": \"%s\"}",
-             o->is_precision_loss_allowed, o->inference_preference, o->priorities[0], o->priorities[1], o->priorities[2],
-             (long long)o->experimental_flags, o->max_delegated_partitions,
+             o->is_precision_loss_allowed, o->inference_preference, o->priorities[0], o->priorities[1],
+             o->priorities[2], (long long)o->experimental_flags, o->max_delegated_partitions,
              o->serialization_dir ? o->serialization_dir : "", o->model_token ? o->model_token : "");
     Delegate *delegate = malloc(sizeof(Delegate));
     *delegate = (Delegate){.data = memcpy(malloc(sizeof *o), o, sizeof *o), .Prepare = prepare, .name = "StandInGpu"};

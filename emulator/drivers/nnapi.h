@@ -1,4 +1,4 @@
-/* A stand-in for Android's libneuralnetworks.so at feature level 30. Numbers are those of the NDK's NeuralNetworks.h. */
+/* A stand-in for Android's libneuralnetworks.so at feature level 30. Numbers are from the NDK's NeuralNetworks.h. */
 #pragma once
 
 #include <stdbool.h>
@@ -28,7 +28,6 @@ typedef struct {
     int32_t zero_point;
     float *channel_scales;
     void *constant;
-    size_t constant_bytes;
 } Operand;
 
 typedef struct {

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from edgeemulator.drivers.build import LIBRARIES, build_library, install_library
+from edgeemulator.drivers.build import install_library
 
 MAX_ACCELERATORS = 16
 FAULTS = ("refuse", "crash", "hang", "miscompute")
@@ -15,8 +15,6 @@ FAULTS = ("refuse", "crash", "hang", "miscompute")
 TYPES = {"other": 1, "cpu": 2, "gpu": 3, "accelerator": 4}
 OPERATORS = {"ADD": 0, "CONV_2D": 3, "DEPTHWISE_CONV_2D": 4, "FULLY_CONNECTED": 9}
 _ANY_OPERATOR = -1
-_LIBRARY = LIBRARIES["nnapi"].file_name
-_DEVICE_LIST = f"{_LIBRARY}.conf"
 
 
 def _check_choice(what: str, value: str | None, choices: Collection[str]) -> None:
@@ -60,32 +58,18 @@ class Accelerator:
         _check_choice("operator", self.operator, OPERATORS)
 
 
-def nnapi_files(accelerators: Sequence[Accelerator] = (Accelerator(),)) -> dict[str, Path | bytes]:
-    """The driver as a virtual phone's `files`. It lists `nnapi-reference` after these accelerators."""
-    return {
-        f"/vendor/lib64/{_LIBRARY}": build_library("nnapi"),
-        f"/vendor/lib64/{_DEVICE_LIST}": _device_list(accelerators),
-    }
-
-
 def install_nnapi(folder: Path, accelerators: Sequence[Accelerator] = (Accelerator(),)) -> Path:
-    """Put the driver in a folder, which the loader must search."""
-    library = install_library("nnapi", folder)
-    configure_nnapi(folder, accelerators)
-    return library
+    """Put the driver in a folder that the loader searches. It lists `nnapi-reference` after the accelerators.
 
-
-def configure_nnapi(folder: Path, accelerators: Sequence[Accelerator]) -> None:
-    """Replace the devices of the driver in a folder. A process reads them once, when it loads the library."""
-    staged = folder / f".{_DEVICE_LIST}.{os.getpid()}"
-    staged.write_bytes(_device_list(accelerators))
-    staged.replace(folder / _DEVICE_LIST)
-
-
-def _device_list(accelerators: Sequence[Accelerator]) -> bytes:
+    Call it again to change them: a process reads the list once, when it loads the library.
+    """
     if len(accelerators) > MAX_ACCELERATORS:
         raise ValueError(f"The stand-in driver lists at most {MAX_ACCELERATORS} accelerators.")
-    return "".join(map(_line, accelerators)).encode()
+    library = install_library("nnapi", folder)
+    staged = folder / f".{library.name}.conf.{os.getpid()}"
+    staged.write_text("".join(map(_line, accelerators)), encoding="ascii")
+    staged.replace(folder / f"{library.name}.conf")
+    return library
 
 
 def _line(accelerator: Accelerator) -> str:

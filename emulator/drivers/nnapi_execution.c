@@ -79,7 +79,8 @@ static void exchange_with_cache(const Compilation *compilation) {
         size_t count = model->operands[i].count;
         float *values = compilation->values[i];
         if (!values || !model->operands[i].constant) continue;
-        if ((is_hit ? fread(values, sizeof(float), count, file) : fwrite(values, sizeof(float), count, file)) < count) break;
+        size_t done = is_hit ? fread(values, sizeof(float), count, file) : fwrite(values, sizeof(float), count, file);
+        if (done < count) break;
     }
     fclose(file);
 }

@@ -46,12 +46,14 @@ static bool is_known_tensor(const Operand *operand) {
 bool can_compute(const Model *model, const Operation *operation) {
     uint32_t activation = activation_position(operation);
     if (!activation) return false;
-    bool is_dilated = operation->input_count == activation + 4 && input_of(model, operation, activation + 1)->type != INT32;
+    bool is_dilated =
+        operation->input_count == activation + 4 && input_of(model, operation, activation + 1)->type != INT32;
     if (operation->input_count != activation + 1 && !is_dilated) return false;
     const Operand *input = input_of(model, operation, 0), *second = input_of(model, operation, 1);
     const Operand *output = &model->operands[operation->output];
     bool is_hybrid = (input->type == TENSOR_FLOAT32) != (second->type == TENSOR_FLOAT32);
-    return is_known_tensor(input) && is_known_tensor(second) && input->type == output->type && output->count && !is_hybrid;
+    if (is_hybrid || input->type != output->type) return false;
+    return is_known_tensor(input) && is_known_tensor(second) && is_known_tensor(output);
 }
 
 void load(const Operand *operand, const void *bytes, float *values) {
@@ -138,8 +140,9 @@ static void accumulate(const Step *step, const float *pixel, size_t tap, float *
     size_t taps = step->second->shape[1] * step->second->shape[2];
     uint32_t multiplier = channels / depth;
     for (uint32_t channel = 0; channel < channels; channel++) {
-        if (step->operation->code == CONV_2D) sums[channel] += dot(pixel, step->w + (channel * taps + tap) * depth, depth);
-        else sums[channel] += pixel[channel / multiplier] * step->w[tap * channels + channel];
+        sums[channel] += step->operation->code == CONV_2D
+                             ? dot(pixel, step->w + (channel * taps + tap) * depth, depth)
+                             : pixel[channel / multiplier] * step->w[tap * channels + channel];
     }
 }
 

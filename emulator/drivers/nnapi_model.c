@@ -55,7 +55,6 @@ EXPORT int ANeuralNetworksModel_setOperandValue(Model *model, int32_t index, con
     Operand *operand = &model->operands[index];
     free(operand->constant);
     operand->constant = copy_of(bytes, size);
-    operand->constant_bytes = size;
     return NO_ERROR;
 }
 

@@ -12,7 +12,7 @@ import pytest
 
 import edgehost
 from edgeemulator import PhoneSpec, why_unavailable
-from edgeemulator.drivers import nnapi_files
+from edgeemulator.drivers import Accelerator
 from edgeemulator.lab import UNSET_VARIABLES
 from edgehost.provision import Connection
 from edgehost.transport import find_transports
@@ -83,7 +83,7 @@ def private_folders(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared_lab(private_folders):
     """One provisioned phone at the default API level, with a sound NNAPI stand-in. See `shared_phone`."""
-    with virtual_phones(PhoneSpec(files=nnapi_files())) as lab:
+    with virtual_phones(PhoneSpec(nnapi=[Accelerator()])) as lab:
         with attached(lab):
             Connection(find_transports()[0]).close()
         yield lab

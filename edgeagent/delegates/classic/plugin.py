@@ -4,6 +4,7 @@ from ctypes import CFUNCTYPE, POINTER, c_char_p, c_size_t, c_void_p
 from pathlib import PureWindowsPath
 
 from edgeagent.delegates.base import Environment
+from edgeagent.delegates.classic.api import load_runtime
 from edgeagent.delegates.classic.library import Library, Prototypes
 from edgeagent.delegates.classic.native import Accelerator, CacheFolder, NativeDelegate
 from edgeagent.delegates.log import capture, summarize
@@ -26,6 +27,9 @@ class Plugin(Accelerator):
         self._options = {key: value for key, value in config.options.items() if not key.startswith("cache.")}
         folder = environment.folders.get("plugin")
         path = folder / self._name if folder else config.variant
+        load_runtime(
+            environment
+        )  # A plug-in may be linked against it, and the loader does not search its folder.
         self._library = Library(path, f"the plug-in {self._name}", "tflite_plugin_", PROTOTYPES)
         self.label = f"The plug-in {self._name}"
 

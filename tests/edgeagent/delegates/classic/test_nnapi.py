@@ -73,6 +73,11 @@ def test_the_cpu_never_counts_as_acceleration(environment, model, backend, accel
         on_phone(environment, backend, model, accelerators)
 
 
+def test_a_device_without_nnapi():
+    with pytest.raises(Unsupported, match="Cannot load NNAPI"):
+        delegate(Environment(), "nnapi").describe()
+
+
 def test_fp16_reaches_the_driver(environment, model):
     (output,), _ = on_phone(environment, "nnapi", model, fp16="true")
     (expected,) = stock_outputs(model, sample(model))

@@ -43,7 +43,7 @@ def test_a_phone_without_nnapi(model_path):
     with attached_phones(PhoneSpec()) as lab:
         row = compare(Target(lab.serials[0]), model_path, "--backend", "nnapi", expect=1)["nnapi"]
     assert row["verdict"] == "unsupported"
-    assert "Cannot load NNAPI" in row["reason"]
+    assert "libneuralnetworks.so" in row["reason"]
 
 
 def test_the_classic_runtime(shared_phone, model_path):
