@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 NAMES = ("cpu", "builtin", "gpu", "gpu:fp32", "gpu:fp16", "nnapi", "npu", "numpy")
 GPU_APIS = ("opencl", "opengl")
 MAX_THREADS = 256
-FIRST_NNAPI_API = 27
+FIRST_NNAPI_API = 29  # Before that, NNAPI may run on the CPU without saying so.
 
 
 @dataclass(frozen=True)
