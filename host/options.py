@@ -89,6 +89,23 @@ class Options:
     max_samples: int = option(
         CHECKS, int, "N", "Check at most this many inputs, spread evenly. Default: 100.", 100
     )
+    max_error: float | None = option(
+        CHECKS, float, "L2", "Accept a relative L2 error up to this in each output, and no more."
+    )
+    max_abs_error: float | None = option(CHECKS, float, "X", "Ignore differences up to this in each value.")
+    max_steps: int | None = option(
+        CHECKS, int, "N", "The steps that a quantised node may be off. Default: 2, or 3 in float16."
+    )
+    expected: Any = option(
+        CHECKS,
+        str,
+        "PATH",
+        "The right outputs for --inputs: an .npz for each, named as `edge run` names them.",
+    )
+    reference: PathLike | None = option(
+        CHECKS, str, "MODEL", "Judge against this model, such as the float original of a quantised one."
+    )
+    truth: Any = option(CHECKS, str, "FILE", "CSV lines of an input's name and its class, for accuracy.")
     fresh: bool = option(
         CHECKS, bool, None, "Ignore the verdicts and crashes that the device remembers.", False
     )
@@ -100,8 +117,14 @@ class Options:
         for name in ("sample_rate", "hop", "max_samples"):
             if (count := getattr(self, name)) is not None and count < 1:
                 raise InputError(f"--{name.replace('_', '-')} is {count}. Give a number above zero.")
-        if self.seed < 0:
-            raise InputError(f"--seed is {self.seed}. Give a number from 0 up.")
+        for name in ("seed", "max_error", "max_abs_error", "max_steps"):
+            if (number := getattr(self, name)) is not None and not 0 <= number < float("inf"):
+                raise InputError(f"--{name.replace('_', '-')} is {number}. Give a number from 0 up.")
+        for name in ("expected", "truth"):
+            if getattr(self, name) is not None and self.inputs is None:
+                raise InputError(f"--{name} belongs to particular inputs. Give them with --inputs.")
+        if self.expected is not None and self.reference is not None:
+            raise InputError("--expected and --reference both say what is right. Give one of them.")
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> "Options":

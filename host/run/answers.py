@@ -34,21 +34,21 @@ class Answers:
             None,
         )
         vectors = [position for position, port in enumerate(self._ports) if _class_count(port)]
-        self._position = attached[0] if attached else vectors[0] if vectors else 0
-        self._labels: dict[int, str] = {}
+        self.position = attached[0] if attached else vectors[0] if vectors else 0
+        self.labels: dict[int, str] = {}
         if labels is not None:
-            self._labels = self._fit_labels(Path(labels), vectors)
+            self.labels = self._fit_labels(Path(labels), vectors)
         elif attached and (content := model.attachments().get(attached[1])):
-            self._labels = parse_labels(content, attached[1])
+            self.labels = parse_labels(content, attached[1])
 
     def of(self, outputs: list[Value]) -> list[Answer] | None:
-        if not self._labels:
+        if not self.labels:
             return None
         if self._is_detector:
             return self._detections(
                 [dequantize(to_array(value), port) for value, port in zip(outputs, self._ports, strict=True)]
             )
-        port, output = self._ports[self._position], to_array(outputs[self._position])
+        port, output = self._ports[self.position], to_array(outputs[self.position])
         if _is_class_map(port):
             classes, counts = np.unique(output, return_counts=True)
             return self._top(classes, counts / output.size)
@@ -56,18 +56,18 @@ class Answers:
         return self._top(np.arange(scores.shape[1]), scores[0]) if len(scores) == 1 else None
 
     def _fit_labels(self, path: Path, vectors: list[int]) -> dict[int, str]:
-        if self._is_detector or _is_class_map(self._ports[self._position]):
+        if self._is_detector or _is_class_map(self._ports[self.position]):
             return read_labels(path)
         refusal = InputError(
             f"No output is a list of class scores, so --labels has no use: {describe_ports(self._ports)}."
         )
-        for position in sorted(vectors, key=lambda position: position == self._position):
+        for position in sorted(vectors, key=lambda position: position == self.position):
             try:
                 labels = read_labels(path, _class_count(self._ports[position]))
             except InputError as error:
                 refusal = error
             else:
-                self._position = position
+                self.position = position
                 return labels
         raise refusal
 
@@ -91,7 +91,7 @@ class Answers:
     def _answer(self, index: Any, score: Any) -> Answer:
         return {
             "class": int(index),
-            "label": self._labels.get(int(index), str(int(index))),
+            "label": self.labels.get(int(index), str(int(index))),
             "score": float(score),
         }
 

@@ -4,12 +4,13 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
-from edgeagent.errors import ModelError, Unsupported, WorkerError, WorkerTimeout
+from edgeagent.errors import Unsupported, WorkerError, WorkerTimeout
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Plan
 from edgehost.job import Job
 from edgehost.kernel import RemoteKernel
 from edgehost.results import Result, Verdict
+from edgehost.verify.child import Child
 from edgehost.verify.crashes import crash_guard
 
 if TYPE_CHECKING:
@@ -31,24 +32,26 @@ class Checker:
         self.job = job
         self._lock = threading.Lock()
         self._exam: Exam | None = None
-        self._is_closed = False
+        self._child = Child(job.options.timeout)
+        self._is_started = False
 
     def start(self) -> Self:
         """Begin computing the reference, in the background."""
         from edgehost.fleet import in_background
 
-        in_background(lambda: self.exam.paper)
+        if not self._is_started:
+            self._is_started = True
+            in_background(lambda: self.exam.paper)
         return self
 
     @property
     def exam(self) -> "Exam":
         with self._lock:
             if self._exam is None:
+                self._child.warm_up()
                 from edgehost.verify.exam import Exam
 
-                self._exam = Exam(self.job)
-                if self._is_closed:
-                    self._exam.close()
+                self._exam = Exam(self.job, self._child)
             return self._exam
 
     def expected(self) -> "list[dict[str, np.ndarray]]":
@@ -82,25 +85,26 @@ class Checker:
             ):
                 with device.prepare(model, plan, job.options.timeout, cache=cache) as kernel:
                     _note_evidence(result, kernel)
-                    sitting = self.exam.sit(device, plan, model, kernel)
-                    sitting.judge_outputs(result)
+                    sitting = self.exam.sit(device, plan, kernel)
+                    sitting.conclude(result)
                     if after:
                         after(kernel, result)
-                sitting.judge_nodes(result, is_wanted=worth_it is None or worth_it(result))
+                if sitting.needs_nodes and (worth_it is None or worth_it(result)):
+                    with self.exam.inquiry(device, plan, model) as inquiry:
+                        sitting.conclude(result, inquiry)
+                elif sitting.needs_nodes:
+                    sitting.leave_open(result)
         except WorkerError as error:
             result.verdict = Verdict.TIMEOUT if isinstance(error, WorkerTimeout) else Verdict.CRASH
             result.reason, result.remembered = str(error), bool(error.details.get("remembered"))
             result.latency_ms = None
-        except (Unsupported, ModelError) as error:
+        except Unsupported as error:
             result.verdict, result.reason = Verdict.UNSUPPORTED, str(error)
             result.init_ms = result.delegated_nodes = result.latency_ms = None
         return result
 
     def close(self) -> None:
-        with self._lock:
-            self._is_closed = True
-            if self._exam:
-                self._exam.close()
+        self._child.close()
 
     def __enter__(self) -> Self:
         return self

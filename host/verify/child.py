@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from edgeagent.errors import Unsupported, WorkerError
 from edgeagent.model.file import ModelFile
@@ -13,7 +13,9 @@ from edgeagent.protocol import Frame, raise_if_error
 from edgeagent.service.process import WorkerProcess
 from edgeagent.values import Bytes
 from edgehost.kernel import RemoteKernel
-from edgehost.verify.runs import Feed, Run
+
+if TYPE_CHECKING:
+    from edgehost.verify.runs import Feed, Run
 
 MIN_TIMEOUT_S = 300.0
 _COMMAND = (sys.executable, "-P", "-m", "edgehost.verify.stock")
@@ -35,7 +37,7 @@ class Child:
         with self._lock:
             self._started()
 
-    def run(self, model: ModelFile, plan: Plan, feed: Feed) -> list[Run]:
+    def run(self, model: ModelFile, plan: Plan, feed: "Feed") -> "list[Run]":
         """Raises Unsupported if these kernels fail on the model, in whatever way."""
         path = model.path and str(model.path)
         with self._lock:

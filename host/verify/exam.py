@@ -1,7 +1,6 @@
-"""One job's reference and inputs, and one backend's sitting of them."""
+"""All that checks of one job share: the reference, the inputs, and what is known of single nodes."""
 
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,27 +9,24 @@ from edgeagent.model.file import ModelFile
 from edgeagent.plan import Plan
 from edgehost.job import Job
 from edgehost.kernel import RemoteKernel
-from edgehost.results import Result, Verdict
 from edgehost.verify.child import Child
-from edgehost.verify.judge import judge_runs
-from edgehost.verify.limits import default_limits, may_use_half
+from edgehost.verify.inquiry import Inquiry
 from edgehost.verify.paper import Paper, set_paper
+from edgehost.verify.pieces import Prober
 from edgehost.verify.reference import Reference
+from edgehost.verify.sitting import Sitting
 
 if TYPE_CHECKING:
     from edgehost.device import Device
 
 
 class Exam:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, child: Child) -> None:
         self.job = job
-        self._child = Child(job.options.timeout)
-        self._child.warm_up()
-        try:
-            self.reference = Reference(job.model, job.options.signature, self._child)
-        except BaseException:
-            self._child.close()
-            raise
+        self.reference = Reference(job.model, job.options.signature, child)
+        self._inquiries: dict[tuple[Device, Plan], Inquiry] = {}
+        self._findings: dict[tuple[Device, Plan], tuple[list[int] | None, int]] = {}
+        self._cleared: set[object] = set()
 
     @property
     def paper(self) -> Paper:
@@ -41,35 +37,21 @@ class Exam:
         runs = self.reference.run(replace(self.paper.feed, samples=self.job.samples.items))
         return [dict(zip(names, run, strict=True)) for run in runs]
 
-    def sit(self, device: "Device", plan: Plan, model: ModelFile, kernel: RemoteKernel) -> "Sitting":
-        return Sitting(self, device, plan, model, kernel)
-
-    def close(self) -> None:
-        self._child.close()
-
-
-class Sitting:
-    def __init__(
-        self, exam: Exam, device: "Device", plan: Plan, model: ModelFile, kernel: RemoteKernel
-    ) -> None:
-        self._exam = exam
-        self._runs = exam.paper.asked.run(kernel)
-        self._is_half = any(may_use_half(part.config) for part in plan.parts)
+    def sit(self, device: "Device", plan: Plan, kernel: RemoteKernel) -> Sitting:
+        runs = self.paper.asked.run(kernel)
         kernel.reset()
+        sitting = Sitting(self.reference, self.paper, self.job.options, plan, runs)
+        self._findings[device, plan] = kernel.evidence.nodes, sitting.outputs.run
+        self._inquiries.pop((device, plan), None)
+        return sitting
 
-    def judge_outputs(self, result: Result) -> None:
-        paper, reference = self._exam.paper, self._exam.reference
-        if paper.yardstick is None:
-            result.verdict, result.reason = Verdict.INCONCLUSIVE, f"There is no reference: {paper.cause}"
-            return
-        found = judge_runs(
-            paper.yardstick,
-            self._runs,
-            default_limits(reference.is_quantized, self._is_half),
-            partial(reference.sound_peers, paper.feed),
-            partial(reference.half_peers, paper.feed) if self._is_half else None,
-        )
-        result.verdict, result.reason, result.error = found.verdict, found.reason, found.error
-
-    def judge_nodes(self, result: Result, is_wanted: bool) -> None:
-        """The outputs alone decide."""
+    def inquiry(self, device: "Device", plan: Plan, model: ModelFile) -> Inquiry:
+        """The same one until the plan is checked again, so that a diagnosis repeats no trial of the check."""
+        if (device, plan) not in self._inquiries:
+            reference = self.reference
+            if plan.model != self.job.model.sha256:
+                reference = reference.of_model(model, plan.signature)
+            taken, worst_run = self._findings.get((device, plan), (None, 0))
+            prober = Prober(device, reference, self.paper.feed.excerpt(worst_run), self.job.options)
+            self._inquiries[device, plan] = Inquiry(device, plan, prober, taken, self._cleared)
+        return self._inquiries[device, plan]

@@ -20,6 +20,7 @@ from edgehost.verify.yardstick import Part, Yardstick
 Peers = Callable[[list[int]], Iterable[tuple[int, Run]]]
 
 _PEER_RUNS = 4
+_BLANK = "is all zeros"
 
 
 @dataclass
@@ -29,8 +30,13 @@ class Judgement:
     error: dict[str, Any] = field(default_factory=dict)
     excess: float = 0.0  # The worst error, as a multiple of what rounding explains.
     run: int = 0  # Where that error is.
+    symptom: str = ""  # The reason, without the output's name.
     is_accepted: bool = True  # Within the accepted error, whether explained or not.
     is_discrete: bool = False  # Only ids differ, which one close call upstream can bring about.
+
+    @property
+    def is_blank(self) -> bool:
+        return self.symptom == _BLANK
 
 
 def judge(
@@ -44,7 +50,7 @@ def judge(
     )
     for name in wanted.keys() - found.keys():
         raise InputError(f"There is no output {name!r} to judge. Give one of: {', '.join(found)}.")
-    expected_run, actual_run = ([_array(given[name]) for name in wanted] for given in (wanted, found))
+    expected_run, actual_run = ([as_array(given[name]) for name in wanted] for given in (wanted, found))
     roles = [
         Role(name, Kind.VALUES if max_error or array.dtype.kind in "fc" else Kind.EXACT)
         for name, array in zip(wanted, expected_run, strict=True)
@@ -84,9 +90,7 @@ class _Scales:
     def __init__(self, yardstick: Yardstick, runs: Sequence[Run], limits: Limits) -> None:
         self._yardstick, self._runs, self._limits = yardstick, runs, limits
         self._is_own = limits.max_error is not None
-        self._ignored = [
-            max(limits.floor, 0 if self._is_own else role.step * 1.001) for role in yardstick.roles
-        ]
+        self._ignored = [max(limits.floor, role.step * limits.steps * 1.001) for role in yardstick.roles]
         self._slack = np.array([1 if part.axis is None else BAND_SLACK for part in yardstick.parts])
         is_inexact = [yardstick.roles[part.output].kind is not Kind.EXACT for part in yardstick.parts]
         sizes = yardstick.sizes * self._slack
@@ -133,20 +137,23 @@ class _Scales:
         error["unchecked"] = unchecked
         failing = self.errors > self.allowed
         excess = _ratios(self.errors, self.explained)
-        if (blank := self._blank()) is not None and not failing.any():
-            run, at = blank
-            reason = f"{_describe(roles, parts[at])} is all zeros, and the reference's is not"
-            return Judgement(Verdict.WRONG, reason, error, math.inf, run, is_accepted=False)
-        if not failing.any():
+        if (blank := self._blank()) is not None:
+            (run, at), symptom = blank, _BLANK
+            failing[run, at], excess[run, at] = True, math.inf
+        elif failing.any():
+            run, at = map(int, np.unravel_index(np.argmax(np.where(failing, excess, -1)), excess.shape))
+            symptom = self._symptom(run, at)
+        else:
+            run = int(excess.max(axis=1, initial=0).argmax())
             found = self._without_fault(unchecked)
-            return replace(found, error=error, excess=float(excess.max(initial=0)))
-        run, at = map(int, np.unravel_index(np.argmax(np.where(failing, excess, -1)), excess.shape))
+            return replace(found, error=error, excess=float(excess.max(initial=0)), run=run)
         return Judgement(
             Verdict.WRONG if excess[run, at] > 1 else Verdict.IMPRECISE,
-            self._complaint(run, at),
+            f"{_describe(roles, parts[at])} {symptom}",
             error,
             float(excess[run, at]),
             run,
+            symptom,
             is_accepted=bool((self.errors <= self.accepted).all()),
             is_discrete=all(roles[parts[at].output].kind is Kind.IDS for at in np.nonzero(failing)[1]),
         )
@@ -175,27 +182,24 @@ class _Scales:
         verdict = Verdict.PASS if len(unchecked) < len(roles) else Verdict.INCONCLUSIVE
         return Judgement(verdict, "; ".join(remarks) or (None if roles else "the model has no output"))
 
-    def _complaint(self, run: int, at: int) -> str:
-        part = self._yardstick.parts[at]
-        what, role = _describe(self._yardstick.roles, part), self._yardstick.roles[part.output]
-        expected, actual = self._yardstick.expected[run][part.output], self._runs[run][part.output]
-        size = self._yardstick.sizes[run, at]
+    def _symptom(self, run: int, at: int) -> str:
+        position = self._yardstick.parts[at].output
+        role, size = self._yardstick.roles[position], self._yardstick.sizes[run, at]
+        expected, actual = self._yardstick.expected[run][position], self._runs[run][position]
         if expected.shape != actual.shape:
-            return f"{what} has the shape {list(actual.shape)}, not {list(expected.shape)}"
+            return f"has the shape {list(actual.shape)}, not {list(expected.shape)}"
         if np.isinf(self.errors[run, at]):
-            kind = "an impossible index" if role.kind is Kind.CHOICE else "NaN or infinity"
-            return f"{what} holds {kind}"
-        if role.kind in (Kind.IDS, Kind.EXACT):
-            return f"{what} differs in {self.errors[run, at]:,.0f} of {expected.size:,} places"
-        if self.errors[run, at] == self.blanks[run, at]:
-            return f"{what} is all zeros, and the reference's is not"
+            return "has an impossible index" if role.kind is Kind.CHOICE else "has NaN or infinity"
+        if role.kind in (Kind.IDS, Kind.EXACT) or expected.dtype == object:
+            return f"differs in {np.count_nonzero(expected != actual):,} of {expected.size:,} places"
         if not self.blanks[run, at]:
-            return f"{what} should be zero, and is not"
+            return "should be zero, and is not"
         raw = self._yardstick.distances(run, self._runs[run], [0] * len(self._ignored))[at]
-        return f"{what} is off by {raw / size:.2g}, with {self.allowed[run, at] / size:.2g} allowed"
+        return f"is off by {raw / size:.2g}, where {self.allowed[run, at] / size:.2g} is allowed"
 
 
-def _array(given: Any) -> np.ndarray:
+def as_array(given: Any) -> np.ndarray:
+    """With text as the outputs have it: objects of bytes."""
     array = np.asarray(given)
     if array.dtype.kind not in "SU":
         return array

@@ -1,6 +1,7 @@
 """The inputs that a check uses, chosen so that the outputs are alive, with the reference's answers."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +16,13 @@ from edgehost.verify.roles import Kind
 from edgehost.verify.runs import Feed
 from edgehost.verify.yardstick import Yardstick
 
+if TYPE_CHECKING:
+    from edgehost.verify.target import Target
+    from edgehost.verify.truth import Truth
+
 SEQUENCE_STEPS = 9  # A stateful model is fed at least this many synthetic samples in a row.
 _MAX_EXTRA_SAMPLES = 3
-_EXTRA_ROUNDS = 4
+_EXTRA_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,9 @@ class Paper:
     feed: Feed
     yardstick: Yardstick | None  # Has one run more than the feed: the first sample again.
     cause: str | None = None  # Why there is no reference.
+    is_synthetic: bool = False
+    target: "Target | None" = None
+    truth: "Truth | None" = None
 
     @property
     def asked(self) -> Feed:
@@ -35,6 +43,19 @@ class Paper:
 
 
 def set_paper(job: Job, reference: Reference) -> Paper:
+    paper = replace(_stock_paper(job, reference), is_synthetic=job.samples.synthetic)
+    if job.options.expected is not None or job.options.reference is not None:
+        from edgehost.verify.target import find_target
+
+        paper = replace(paper, target=find_target(job, reference, paper.feed, paper.yardstick))
+    if job.options.truth is not None:
+        from edgehost.verify.truth import Truth
+
+        paper = replace(paper, truth=Truth(job))
+    return paper
+
+
+def _stock_paper(job: Job, reference: Reference) -> Paper:
     feed = _feed(job, reference, job.samples.items)
     try:
         yardstick = reference.yardstick(feed)

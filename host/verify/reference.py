@@ -1,8 +1,9 @@
 """What a model should give: stock LiteRT's outputs, its inner tensors, and other sound opinions."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
@@ -10,19 +11,24 @@ import numpy as np
 
 from edgeagent.arrays import to_array, to_value
 from edgeagent.errors import Unsupported
-from edgeagent.model.cut import shared_cutter
+from edgeagent.model.cut import cut_model, shared_cutter
+from edgeagent.model.effects import touches_resources
 from edgeagent.model.file import ModelFile
+from edgeagent.model.graph import OMITTED
+from edgeagent.model.write import write_model
 from edgeagent.plan import Config, Cut, Part, Plan
 from edgeagent.values import Value
 from edgehost.verify.child import Child
-from edgehost.verify.roles import Roles, is_quantized
+from edgehost.verify.roles import Role, Roles, is_quantized
 from edgehost.verify.runs import Feed, Run
 from edgehost.verify.yardstick import Yardstick, real_values
 
 T = TypeVar("T")
+Trace = Mapping[int, Sequence[np.ndarray]]  # By tensor index, then by run.
 
 FLOAT64 = Config("numpy", options={"precision": "float64", "dequantized": "true"})
 FLOAT16 = Config("numpy", options={"precision": "float16", "dequantized": "true"})
+_OPAQUE = {"resource", "variant", "int2", "int4", "uint4", "bfloat16", "float8_e4m3fn", "float8_e5m2"}
 _NUDGES = 3
 _NUDGED_SHARE = 0.25
 _FLOAT_NUDGE = 2e-3  # Of an input's largest value: about half a step of eight bits.
@@ -41,11 +47,44 @@ class Reference:
         tensors = [tensor for subgraph in subgraphs for tensor in subgraph.tensors]
         self.is_quantized = any(map(is_quantized, tensors))
         self.has_state = any(tensor.is_variable or tensor.dtype == "resource" for tensor in tensors)
+        self.has_half_weights = any(tensor.dtype == "float16" for tensor in tensors)
+        # With this mark, XNNPACK computes in float16 on processors that can.
+        self.allows_half = "reduced_precision_support" in self.cutter.model.metadata
         self._child = child
         self._lock = threading.RLock()
         self._known: dict[object, Any] = {}
         has_flex = any(node.op.startswith("CUSTOM:Flex") for graph in subgraphs for node in graph.nodes)
         self._kernel_sets = ["tensorflow"] if has_flex else ["cpu", "builtin"]
+
+    @cached_property
+    def output_roles(self) -> list[Role]:
+        ports = self.signature.outputs
+        return self.roles.of([port.index for port in ports], [port.name for port in ports])
+
+    @cached_property
+    def cuttable_nodes(self) -> list[int]:
+        """The nodes that compute something from the inputs, and whose tensors can be carried to a device."""
+        graph = self.cutter.graph
+        return [
+            number
+            for number, node in enumerate(graph.nodes)
+            if number not in self.cutter.constant_nodes
+            and node.outputs
+            and not touches_resources(self.cutter.model, graph, node)
+            and all(self._is_portable(index) for index in (*node.inputs, *node.outputs))
+        ]
+
+    def node_identity(self, number: int) -> object:
+        """Equal for a node and its unchanged self in a rewritten model, where tensors keep their indices."""
+        node, tensors = self.cutter.graph.nodes[number], self.cutter.graph.tensors
+        indices = [index for index in (*node.inputs, *node.outputs) if index != OMITTED]
+        return node.op, tuple((index, tensors[index].name, tensors[index].shape) for index in indices)
+
+    def of_model(self, model: ModelFile, signature: str | None = None) -> "Reference":
+        return Reference(model, signature, self._child)
+
+    def of_cut(self, cut: Cut) -> "Reference":
+        return self.of_model(write_model(cut_model(self.model, cut, self.key)))
 
     def once(self, key: object, compute: Callable[[], T]) -> T:
         """Devices are checked side by side, and each needs the same costly things."""
@@ -74,34 +113,45 @@ class Reference:
         return self._child.run(self.model, Plan(self.model.sha256, (Part(config),), self.key, cut), feed)
 
     def yardstick(self, feed: Feed) -> Yardstick:
-        ports = self.signature.outputs
-        roles = self.roles.of([port.index for port in ports], [port.name for port in ports])
-        outputs = self.run(feed)
-        sources = sorted({role.scores for role in roles if role.scores is not None})
-        traced = self.trace(feed, sources) if sources else {}
-        return Yardstick(roles, outputs, {index: self.reals(index, traced[index]) for index in sources})
+        sources = sorted({role.scores for role in self.output_roles if role.scores is not None})
+        if not sources:
+            return Yardstick(self.output_roles, self.run(feed))
+        outputs = [port.index for port in self.signature.outputs]
+        traced = self.trace(feed, [*outputs, *sources])
+        runs = [[traced[index][run] for index in outputs] for run in range(len(feed.samples))]
+        return Yardstick(
+            self.output_roles, runs, {index: self.reals(index, traced[index]) for index in sources}
+        )
 
     def reals(self, index: int, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         tensor = self.cutter.graph.tensors[index]
         return [real_values(array, tensor.quantization if is_quantized(tensor) else None) for array in arrays]
 
-    def trace(self, feed: Feed, tensors: Sequence[int]) -> dict[int, list[np.ndarray]]:
-        """Each of these tensors, in each run."""
+    def trace(self, feed: Feed, tensors: Sequence[int]) -> Trace:
         outputs = [port.index for port in self.signature.outputs] if feed.carry else []
         runs = self.run(feed, [*outputs, *tensors])
         return {index: [run[at] for run in runs] for at, index in enumerate(tensors, len(outputs))}
 
-    def sound_peers(self, feed: Feed, wanted: list[int]) -> Iterator[tuple[int, Run]]:
+    def whole_trace(self, feed: Feed) -> Trace:
+        """The inputs, and all that is computed from them."""
+        made = [
+            index
+            for index, number in self.cutter.producers.items()
+            if number not in self.cutter.constant_nodes
+        ]
+        tensors = [index for index in (*self.cutter.graph.inputs, *made) if self._is_portable(index)]
+        tensors += [index for index in self.cutter.graph.outputs if index not in tensors]
+        return self.once(("trace", *map(id, feed.samples)), lambda: (feed, self.trace(feed, tensors)))[1]
+
+    def sound_peers(self, feed: Feed, wanted: list[int], nudge: bool = True) -> Iterator[tuple[int, Run]]:
         """Implementations that are as right as the reference, and round differently."""
-        if not self.is_quantized:
-            yield from self._peer(Config("builtin"), feed, wanted)
-            yield from self._peer(FLOAT64, feed, wanted)
-            return
-        for config in (Config("builtin"), Config("plain"), FLOAT64):
-            yield from self._peer(config, feed, wanted)
-        # Arm's kernels are not at hand. Their rounding differs by a step here and there, as these inputs do.
-        for seed in range(1, _NUDGES + 1):
-            yield from self._peer(Config(self._kernel_sets[0]), feed, wanted, seed)
+        yield from self._peer(Config("builtin"), feed, wanted)
+        yield from self._peer(FLOAT64, feed, wanted)
+        if self.is_quantized:
+            yield from self._peer(Config("plain"), feed, wanted)
+            # Arm's kernels are not at hand. They differ by a step here and there, as nudged inputs do.
+            for seed in range(1, _NUDGES + 1) if nudge else ():
+                yield from self._peer(Config(self._kernel_sets[0]), feed, wanted, seed)
 
     def half_peers(self, feed: Feed, wanted: list[int]) -> Iterator[tuple[int, Run]]:
         return self._peer(FLOAT16, feed, wanted)
@@ -130,6 +180,13 @@ class Reference:
                 except Unsupported:
                     known.update(dict.fromkeys(missing))
         return ((number, run) for number in numbers if (run := known[number]) is not None)
+
+    def _is_portable(self, index: int) -> bool:
+        return (
+            index == OMITTED
+            or (tensor := self.cutter.graph.tensors[index]).dtype not in _OPAQUE
+            or bool(tensor.data)
+        )
 
     def _nudged(self, values: Sequence[Value], random: np.random.Generator) -> list[Value]:
         nudged = []

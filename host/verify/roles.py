@@ -10,7 +10,14 @@ from edgeagent.model.graph import Model, Node, Quantization, Tensor
 
 _DETECTOR = "CUSTOM:TFLite_Detection_PostProcess"
 _RESHAPES = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS"}
-_RANKERS = {"TOPK_V2": 1, "NON_MAX_SUPPRESSION_V4": 0, "NON_MAX_SUPPRESSION_V5": 0}  # The output of indices.
+_RANKERS = {"TOPK_V2", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", _DETECTOR}
+# Rows keep their ranking through these, and through nothing that mixes one row with another.
+_ROW_WISE = _RESHAPES | {
+    "ADD", "CAST", "CONCATENATION", "DEQUANTIZE", "DIV", "FLOOR_DIV", "FLOOR_MOD", "GATHER", "GATHER_ND", "LOGISTIC",
+    "MAXIMUM", "MINIMUM", "MUL", "PACK", "PAD", "PADV2", "QUANTIZE", "SELECT", "SELECT_V2", "SLICE", "SPLIT",
+    "SPLIT_V", "STRIDED_SLICE", "SUB", "TILE", "TRANSPOSE", "UNPACK",
+}  # fmt: skip
+_FINE_STEPS = {"int16": 16}  # Kernels for 16 bits use tables, which are not good to the last bit.
 _RANDOM_FLEX = ("Random", "Multinomial", "TruncatedNormal")
 
 
@@ -33,6 +40,7 @@ class Role:
     sign: int = 1  # taking the greatest (1) or the least (-1).
     ranking: int | None = None  # For rows in order of score, such as detections: the node that ranked them.
     is_count: bool = False  # It tells how many of those rows are filled.
+    has_bands: bool = True  # Its small parts are judged apart from its large ones.
 
 
 def is_quantized(tensor: Tensor) -> bool:
@@ -70,9 +78,9 @@ class Roles:
 
     def _follow_ranking(self, number: int, node: Node) -> None:
         inherited = [self._rankings[index] for index in node.inputs if index in self._rankings]
-        if node.op == _DETECTOR or node.op in _RANKERS:
+        if node.op in _RANKERS:
             self._rankings.update(dict.fromkeys(node.outputs, number))
-        elif inherited:
+        elif inherited and node.op in _ROW_WISE:
             self._rankings.update(dict.fromkeys(node.outputs, max(inherited)))
 
     def _role(self, index: int, name: str) -> Role:
@@ -94,7 +102,7 @@ class Roles:
             slot = node.outputs.index(index)
             return replace(role, kind=Kind.IDS if slot == 1 else Kind.VALUES, is_count=slot == 3)
         if source.quantization and is_quantized(source):
-            return replace(role, step=max(source.quantization.scales))
+            return replace(role, step=max(source.quantization.scales) * _FINE_STEPS.get(source.dtype, 1))
         if _holds_reals(source):
             return replace(role, step=0.0 if _holds_reals(tensor) else 1.0)
         return replace(role, kind=Kind.IDS if index in self._rounded else Kind.EXACT)

@@ -1,7 +1,7 @@
 """Feeding samples to a kernel, in the same way for the reference and for a backend."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from edgeagent.delegates import Kernel
 from edgehost.inputs import Sample
 
 Run = list[np.ndarray]  # What one inference gave, in the order of the outputs.
+
+_EXCERPT_SAMPLES = 3
+_EXCERPT_STEPS = 16
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,15 @@ class Feed:
     def is_sequence(self) -> bool:
         """Whether a run depends on those before it."""
         return any(sample.continues for sample in self.samples) and (self.has_state or bool(self.carry))
+
+    def excerpt(self, run: int) -> "Feed":
+        """A few samples, among them that of this run: enough to try nodes on."""
+        run %= len(self.samples)
+        if not self.is_sequence:
+            numbers = sorted({*range(min(_EXCERPT_SAMPLES, len(self.samples))), run})
+            return replace(self, samples=[self.samples[number] for number in numbers])
+        start = max(number for number in range(run + 1) if number == 0 or not self.samples[number].continues)
+        return replace(self, samples=self.samples[start : max(run + 1, start + _EXCERPT_STEPS)])
 
     def run(self, kernel: Kernel) -> list[Run]:
         runs: list[Run] = []

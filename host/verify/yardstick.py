@@ -33,7 +33,7 @@ def real_values(array: np.ndarray, quantization: Quantization | None = None) -> 
     if array.dtype.kind == "c":
         return np.stack([array.real, array.imag], axis=-1).astype(np.float64)
     real = array.astype(np.float64)
-    if quantization is None:
+    if quantization is None or array.dtype.kind == "f":
         return real
     shape = [-1 if axis == quantization.axis else 1 for axis in range(array.ndim)]
     scales, zero_points = (
@@ -54,7 +54,7 @@ class Yardstick:
     ) -> None:
         self.roles = roles
         self.expected = expected
-        self._scores = scores or {}
+        self.scores = scores or {}
         self._rankings: dict[int, list[int]] = defaultdict(list)
         for position, role in enumerate(roles):
             if role.ranking is not None:
@@ -73,7 +73,7 @@ class Yardstick:
         return np.array([self._lengths([pair[0] if pair else None for pair in found]) for found in pairs])
 
     def with_first_again(self) -> "Yardstick":
-        scores = {index: [*runs, runs[0]] for index, runs in self._scores.items()}
+        scores = {index: [*runs, runs[0]] for index, runs in self.scores.items()}
         return Yardstick(self.roles, [*self.expected, self.expected[0]], scores)
 
     def distances(self, run: int, arrays: Run, ignored: Sequence[float]) -> np.ndarray:
@@ -87,7 +87,7 @@ class Yardstick:
     def zeros(self, run: int) -> Run:
         """What a backend that computes nothing but zeros would give."""
         return [
-            np.full_like(array, b"" if array.dtype == object else _stored_zero(role))
+            np.full_like(array, _stored_zero(array, role))
             for array, role in zip(self.expected[run], self.roles, strict=True)
         ]
 
@@ -124,8 +124,8 @@ class Yardstick:
             return np.zeros(0), np.zeros(0)
         if expected.shape != actual.shape:
             return None
-        if role.kind is Kind.CHOICE and role.scores in self._scores:
-            expected, actual = _chosen_scores(role, self._scores[role.scores][run], expected, actual)
+        if role.kind is Kind.CHOICE and role.scores in self.scores:
+            expected, actual = _chosen_scores(role, self.scores[role.scores][run], expected, actual)
         elif role.kind is not Kind.VALUES or expected.dtype == object:
             is_set = (expected != (b"" if expected.dtype == object else 0)).astype(np.float64)
             return np.asarray(is_set), np.asarray(is_set + (expected != actual))
@@ -153,7 +153,7 @@ class Yardstick:
 
     def _bands(self, position: int) -> list[Part]:
         role, arrays = self.roles[position], [run[position] for run in self.expected]
-        if role.kind is not Kind.VALUES or arrays[0].dtype == object or not arrays[0].size:
+        if role.kind is not Kind.VALUES or not role.has_bands or arrays[0].dtype == object:
             return []
         shapes = [array.shape for array in arrays]
         if any(len(shape) != len(shapes[0]) for shape in shapes):
@@ -180,8 +180,10 @@ def _sum_of_squares(array: np.ndarray, kept_axis: int | None) -> np.ndarray:
     return np.einsum(array, axes, array, axes, [] if kept_axis is None else [kept_axis])
 
 
-def _stored_zero(role: Role) -> int:
-    return role.quantization.zero_points[0] if role.quantization and role.quantization.zero_points else 0
+def _stored_zero(array: np.ndarray, role: Role) -> int | bytes:
+    if array.dtype.kind in "iu" and role.quantization and role.quantization.zero_points:
+        return role.quantization.zero_points[0]
+    return b"" if array.dtype == object else 0
 
 
 def _chosen_scores(role: Role, scores: np.ndarray, expected: np.ndarray, actual: np.ndarray) -> Pair:

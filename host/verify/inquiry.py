@@ -1,0 +1,172 @@
+"""The search for the nodes that a backend gets wrong in one plan."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from edgeagent.errors import Unsupported, WorkerError
+from edgeagent.kernels import constant_array
+from edgeagent.model.effects import called_subgraphs
+from edgeagent.model.graph import OMITTED
+from edgeagent.plan import Config, Plan
+from edgehost.results import Verdict
+from edgehost.verify.bisection import bisect_faults
+from edgehost.verify.limits import HALF_MAX, MAX_SUM_ERROR, in_float32, may_use_half
+from edgehost.verify.pieces import Prober, Trial
+
+if TYPE_CHECKING:
+    from edgehost.device import Device
+
+# A float16 driver may also keep these operators' running sums in float16.
+_SUMMING = {
+    "AVERAGE_POOL_2D", "BATCH_MATMUL", "CONV_2D", "CONV_3D", "CUMSUM", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED",
+    "L2_NORMALIZATION", "LOG_SOFTMAX", "MEAN", "REDUCE_PROD", "SOFTMAX", "SUM", "TRANSPOSE_CONV",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Fault:
+    nodes: tuple[int, ...]  # The fewest that show it. The last is the one that is named.
+    op: str
+    verdict: Verdict
+    symptom: str
+
+    @property
+    def sentence(self) -> str:
+        company = f", after node {self.nodes[0]}," if len(self.nodes) > 1 else ""
+        return f"node {self.nodes[-1]} ({self.op}){company} {self.symptom}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"node": self.nodes[-1], "op": self.op, "nodes": list(self.nodes), "reason": self.sentence}
+
+
+class Inquiry:
+    """`cleared` is shared between inquiries: nodes that have passed alone, in this model or a rewritten one."""
+
+    def __init__(
+        self, device: "Device", plan: Plan, prober: Prober, taken: list[int] | None, cleared: set[object]
+    ) -> None:
+        self.plan, self.prober = plan, prober
+        self.untried = 0  # Nodes that the backend runs in the whole model, but not alone.
+        self._device, self._taken, self._cleared = device, taken, cleared
+        self._reference = prober.reference
+        self._graph = self._reference.cutter.graph
+        self._confirmed: dict[tuple[Fault, ...], list[Fault]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.prober.rest()
+
+    def suspects(self) -> dict[Config, list[int]]:
+        """The nodes that each accelerator takes in the whole model. Without one, those on the CPU.
+
+        Others must be left out: cut loose, they may be taken, and show faults that the model never meets.
+        """
+        parts = [part for part in self.plan.parts if part.config.is_accelerator] or self.plan.parts
+        listed = {number for part in self.plan.parts for number in part.nodes or ()}
+        suspects = {}
+        for part in parts:
+            nodes = set(self._reference.cuttable_nodes)
+            nodes = nodes - listed if part.nodes is None else nodes & set(part.nodes)
+            if part.config.is_accelerator:
+                callers = {number for number in nodes if called_subgraphs(self._graph.nodes[number])}
+                nodes &= callers | set(self._offered(part.config))
+            suspects[part.config] = sorted(nodes)
+        return suspects
+
+    def each_node(self) -> list[Fault]:
+        """Try every suspect alone. In a quantised model, nothing coarser tells a fault from drift."""
+        faults, self.untried = [], 0
+        for config, nodes in self.suspects().items():
+            with self._device.progress.task(f"Trying each node on {config.backend}", len(nodes)) as advance:
+                for number in nodes:
+                    key = self._device.name, config, self._reference.node_identity(number)
+                    trial = None if key in self._cleared else self.prober.trial([number], config)
+                    if trial is None or trial.verdict in (Verdict.PASS, Verdict.INCONCLUSIVE):
+                        self._cleared.add(key)
+                    elif trial.verdict in (Verdict.WRONG, Verdict.IMPRECISE):
+                        faults.append(self._fault(trial, config))
+                    elif not called_subgraphs(self._graph.nodes[number]):
+                        self.untried += 1
+                    advance(1)
+        return self.confirmed(faults)
+
+    def bisect(self, *, is_known_bad: bool) -> Iterator[Fault]:
+        for config, nodes in self.suspects().items():
+            attempt = partial(self.prober.trial, config=config)
+            for trial in bisect_faults(nodes, attempt, is_known_bad=is_known_bad):
+                yield self._fault(trial, config)
+
+    def confirmed(self, faults: Sequence[Fault]) -> list[Fault]:
+        """The faults, less those that the whole model shows to be made by cutting."""
+        key = tuple(faults)
+        if key not in self._confirmed:
+            doubted = [fault for fault in faults if fault.verdict == Verdict.WRONG]
+            cleared = self._right_in_place(doubted) if doubted else []
+            self._confirmed[key] = [fault for fault in faults if fault not in cleared]
+        return self._confirmed[key]
+
+    def _right_in_place(self, faults: Sequence[Fault]) -> list[Fault]:
+        """Those whose outputs, inside the whole model, follow rightly from the inputs that they get there."""
+        pieces = [self._reference.cutter.piece(fault.nodes) for fault in faults]
+        is_half = any(may_use_half(part.config) for part in self.plan.parts)
+        try:
+            tensors = [index for piece in pieces for index in (*piece.inputs, *piece.outputs)]
+            actual, taken = self.prober.exposed(tensors, self.plan.parts)
+            return [
+                fault
+                for fault in faults
+                if len(fault.nodes) == 1  # Exposing a tensor undoes a fusion around it.
+                and (taken is None or fault.nodes[0] in taken)
+                and self.prober.judge(
+                    self.prober.recomputed(actual, fault.nodes), actual, fault.nodes, is_half
+                ).verdict
+                == Verdict.PASS
+            ]
+        except (Unsupported, WorkerError):
+            return []
+
+    def _offered(self, config: Config) -> Sequence[int]:
+        if self._taken is None:
+            try:
+                with self._device.worker(self.prober.timeout_s) as worker:
+                    subgraph = self._reference.signature.subgraph
+                    self._taken = worker.supported_nodes(self._reference.model, config, subgraph)
+            except (Unsupported, WorkerError):
+                self._taken = list(range(len(self._graph.nodes)))
+        return self._taken
+
+    def _fault(self, trial: Trial, config: Config) -> Fault:
+        fault = Fault(trial.nodes, self._graph.nodes[trial.nodes[-1]].op, trial.verdict, trial.symptom)
+        if not may_use_half(config) or trial.verdict not in (Verdict.WRONG, Verdict.IMPRECISE):
+            return fault
+        if (value := self._overflow(trial.nodes)) is not None:
+            return replace(fault, verdict=Verdict.IMPRECISE, symptom=f"overflows float16 with {value:.3g}")
+        if trial.verdict == Verdict.IMPRECISE or (fault.op in _SUMMING and self._is_sum_error(trial, config)):
+            return replace(fault, verdict=Verdict.IMPRECISE, symptom=f"{trial.symptom} in float16")
+        return fault
+
+    def _is_sum_error(self, trial: Trial, config: Config) -> bool:
+        if twin := in_float32(config):
+            return self.prober.trial(trial.nodes, twin).verdict == Verdict.PASS
+        return trial.relative_l2 < MAX_SUM_ERROR and not self._reference.is_quantized
+
+    def _overflow(self, nodes: Sequence[int]) -> float | None:
+        """The largest value that these nodes read or write, if float16 cannot hold it."""
+        extremes = [0.0]
+        for number in self._reference.cutter.piece(nodes).nodes:
+            node = self._graph.nodes[number]
+            for index in {*node.inputs, *node.outputs} - {OMITTED}:
+                tensor = self._graph.tensors[index]
+                is_constant = tensor.data is not None and tensor.dtype == "float32"
+                arrays = [constant_array(tensor)] if is_constant else self.prober.trace.get(index, ())
+                if tensor.dtype == "float32" or (tensor.quantization and tensor.quantization.scales):
+                    for real in filter(np.size, self._reference.reals(index, arrays)):
+                        extremes += [float(real.min()), float(real.max())]
+        largest = max((value for value in extremes if not np.isnan(value)), key=abs)
+        return largest if abs(largest) > HALF_MAX else None

@@ -1,0 +1,136 @@
+"""One plan's verdict: first from its outputs, then, where they cannot settle it, from its nodes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from edgeagent.plan import Plan
+from edgehost.options import Options
+from edgehost.results import Result, Verdict
+from edgehost.verify.backstage import try_in_two
+from edgehost.verify.inquiry import Fault, Inquiry
+from edgehost.verify.judge import Judgement, judge_runs
+from edgehost.verify.limits import CPU_DRIFT_FACTOR, DRIFT_FACTOR, SUSPECT_ERROR, default_limits, may_use_half
+from edgehost.verify.paper import Paper
+from edgehost.verify.reference import Reference
+from edgehost.verify.runs import Run
+
+_FAILED = (Verdict.WRONG, Verdict.IMPRECISE)
+_NAMED_FAULTS = 3
+
+
+class Sitting:
+    def __init__(
+        self, reference: Reference, paper: Paper, options: Options, plan: Plan, runs: Sequence[Run]
+    ) -> None:
+        self._reference, self._paper, self._options, self._runs = reference, paper, options, runs
+        self._is_accelerated = any(part.config.is_accelerator for part in plan.parts)
+        self._is_half = reference.allows_half or any(may_use_half(part.config) for part in plan.parts)
+        self._limits = default_limits(reference.is_quantized, self._is_half).with_options(options)
+        self.outputs = self._judge_outputs()
+
+    @property
+    def needs_nodes(self) -> bool:
+        """Whether the outputs leave the verdict open."""
+        found = self.outputs
+        if self._paper.yardstick is None:
+            return False
+        if self._reference.is_quantized and (self._is_accelerated or found.verdict in _FAILED):
+            return True
+        if found.verdict == Verdict.INCONCLUSIVE:
+            return self._paper.is_synthetic
+        is_suspect = (found.error["relative_l2"] or 0) > SUSPECT_ERROR and self._options.max_error is None
+        return self._is_half and (found.verdict in _FAILED or is_suspect)
+
+    def conclude(self, result: Result, inquiry: Inquiry | None = None) -> None:
+        """Without an inquiry, by the outputs alone."""
+        found, faults = self.outputs, []
+        if inquiry:
+            faults = self._faults(inquiry)
+            found = self._with_nodes(faults, inquiry)
+        if self._paper.target:
+            found = self._paper.target.judge(self._runs, found, self._limits)
+        result.verdict, result.reason, result.error = found.verdict, found.reason, found.error or None
+        if self._paper.truth and result.error:
+            result.error = result.error | self._paper.truth.accuracies(self._runs, self._paper.yardstick)
+        if faults and found.verdict != Verdict.PASS:
+            result.culprits = [fault.to_json() for fault in faults]
+
+    def leave_open(self, result: Result) -> None:
+        """Claim no more than the outputs show, where the nodes were needed and not tried."""
+        if self.outputs.excess <= DRIFT_FACTOR:
+            result.verdict = Verdict.INCONCLUSIVE
+        so_far = "its outputs agree" if self.outputs.verdict == Verdict.PASS else self.outputs.reason
+        result.reason = f"too slow to be chosen, so its nodes were not checked; {so_far}"
+
+    def _judge_outputs(self) -> Judgement:
+        paper, reference = self._paper, self._reference
+        if paper.yardstick is None:
+            return Judgement(Verdict.INCONCLUSIVE, f"there is no reference: {paper.cause}")
+        found = judge_runs(
+            paper.yardstick,
+            self._runs,
+            replace(self._limits, max_error=None) if paper.target else self._limits,
+            partial(reference.sound_peers, paper.feed),
+            partial(reference.half_peers, paper.feed) if self._is_half else None,
+        )
+        if found.verdict in _FAILED:
+            return replace(found, reason=f"{found.reason} (input {paper.asked.samples[found.run].name!r})")
+        if found.verdict == Verdict.INCONCLUSIVE and paper.is_synthetic:
+            return replace(found, reason=f"{found.reason}. Real --inputs may help")
+        return found
+
+    def _faults(self, inquiry: Inquiry) -> list[Fault]:
+        if self._reference.is_quantized and (self._is_accelerated or self.outputs.verdict in _FAILED):
+            return inquiry.each_node()
+        faults = []
+        if self.outputs.verdict != Verdict.INCONCLUSIVE:
+            for fault in inquiry.bisect(is_known_bad=False):
+                faults += inquiry.confirmed([fault])
+                if faults and faults[-1].verdict == Verdict.WRONG:
+                    break
+        return [fault for fault in faults if fault.verdict in _FAILED]
+
+    def _with_nodes(self, faults: Sequence[Fault], inquiry: Inquiry) -> Judgement:
+        found = self.outputs
+        if wrong := [fault for fault in faults if fault.verdict == Verdict.WRONG]:
+            hidden = ", although the outputs agree on these inputs" if found.verdict == Verdict.PASS else ""
+            return replace(found, verdict=Verdict.WRONG, reason=summary(wrong) + hidden)
+        if found.verdict == Verdict.INCONCLUSIVE:
+            return self._backstage(inquiry) if self._paper.is_synthetic else found
+        if found.verdict == Verdict.PASS:
+            untried = inquiry.untried and f"{inquiry.untried} nodes could not be tried alone"
+            return replace(found, reason="; ".join(filter(None, [found.reason, untried])) or None)
+        return self._without_wrong_node(faults)
+
+    def _without_wrong_node(self, imprecise: Sequence[Fault]) -> Judgement:
+        found = self.outputs
+        is_close = found.is_accepted and found.excess < float("inf")
+        is_cpu_drift = not self._is_accelerated and self._options.max_error is None
+        if (is_close and self._is_half) or (is_cpu_drift and found.excess <= CPU_DRIFT_FACTOR):
+            return replace(found, verdict=Verdict.PASS, reason=None)
+        if imprecise:
+            return replace(found, verdict=Verdict.IMPRECISE, reason=summary(imprecise))
+        if found.excess <= DRIFT_FACTOR or (found.is_discrete and not found.is_blank):
+            reason = f"{found.reason}. Each node is right alone, but their rounding adds up"
+            return replace(found, verdict=Verdict.IMPRECISE, reason=reason)
+        return found
+
+    def _backstage(self, inquiry: Inquiry) -> Judgement:
+        trials = try_in_two(inquiry)
+        if failed := [trial for trial in trials if trial.failed]:
+            reason = f"the outputs are dead on synthetic inputs, and a tensor before them {failed[0].symptom}"
+            return replace(self.outputs, verdict=failed[0].verdict, reason=reason)
+        if trials and all(trial.verdict == Verdict.PASS for trial in trials):
+            reason = (
+                "zeros would pass for the outputs on synthetic inputs, so the scores behind them "
+                "and the last nodes were checked apart"
+            )
+            error = self.outputs.error | {"relative_l2": max(trial.relative_l2 for trial in trials)}
+            return replace(self.outputs, verdict=Verdict.PASS, reason=reason, error=error)
+        return self.outputs
+
+
+def summary(faults: Sequence[Fault]) -> str:
+    more = f"; and {len(faults) - _NAMED_FAULTS} more nodes fail" if len(faults) > _NAMED_FAULTS else ""
+    return "; ".join(fault.sentence for fault in faults[:_NAMED_FAULTS]) + more
