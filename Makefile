@@ -5,7 +5,7 @@ DEMO_INPUTS := --inputs examples/shapes/pictures --normalize 0..1
 # Debian packages that only the tests need.
 TEST_PACKAGES := gcc libc6-dev git
 
-.PHONY: demo test test-tools lint typecheck
+.PHONY: demo test test-tools tensorflow lint typecheck
 
 demo: .venv/installed
 	@if $(BIN)/edge emulator setup; then \
@@ -18,8 +18,10 @@ demo: .venv/installed
 test: test-tools lint typecheck
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-test-tools: .venv/installed-dev
+test-tools: .venv/installed-dev tensorflow
 	.ci/debian-packages $(TEST_PACKAGES)
+	.ci/sshd .venv/sshd || echo "The tests of ssh boards will be skipped."
+	.ci/newest-python .venv/python3.14 || echo "The tests on Python 3.14 will be skipped."
 	$(BIN)/edge emulator setup || echo "The tests that need a virtual phone will be skipped."
 
 $(BIN)/python:
@@ -33,6 +35,12 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/installed
+
+tensorflow: .venv/tensorflow/installed
+
+.venv/tensorflow/installed: .ci/install-tensorflow | $(BIN)/python
+	.ci/install-tensorflow $(BIN)/python $(@D)
+	@touch $@
 
 lint:
 	$(BIN)/ruff check .

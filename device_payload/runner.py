@@ -6,6 +6,7 @@ runner's path followed by ARGS.
 
 from pathlib import Path
 
+PAYLOAD = Path(__file__).parent
 ABIS = ("arm64-v8a", "x86_64")
 
 LINKER = "/system/bin/linker64"
@@ -25,4 +26,4 @@ EXIT_MEANINGS = {
 
 def runner_path(abi: str) -> Path:
     """The runner for one of `ABIS`. An installed copy may have lost its execute permission."""
-    return Path(__file__).parent / "runners" / abi / "runner"
+    return PAYLOAD / "runners" / abi / "runner"

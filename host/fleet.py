@@ -23,10 +23,18 @@ def on_each(
     transports: Sequence[Transport], progress: Progress, work: Callable[[Device], T], *, resume: bool = False
 ) -> dict[str, T | EdgeError]:
     """Each device's outcome, by name. With `resume`, work that a lost link broke off is started again."""
+    resumes = MAX_RESUMES if resume else 0
+    return on_transports(transports, lambda transport: _work_on(transport, progress, work, resumes))
+
+
+def on_transports(
+    transports: Sequence[Transport], work: Callable[[Transport], T]
+) -> dict[str, T | EdgeError]:
+    """As `on_each`, for work that connects by itself, or not at all."""
 
     def attempt(transport: Transport) -> T | EdgeError:
         try:
-            return _work_on(transport, progress, work, MAX_RESUMES if resume else 0)
+            return work(transport)
         except EdgeError as error:
             return error
 

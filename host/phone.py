@@ -74,9 +74,7 @@ class Phone(Device):
 
     def clean(self) -> None:
         """Remove all of edge's files, and disconnect."""
-        from edgehost.deploy.manage import clean
-
-        clean(self)
+        self.connection.erase()
 
 
 def connect(device: str | None = None, progress: Progress | None = None) -> Phone:

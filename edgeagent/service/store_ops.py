@@ -148,9 +148,6 @@ class DeviceOps:
             "boot_id": _BOOT_ID.read_text() if os.access(_BOOT_ID, os.R_OK) else "",
         }, ()
 
-    def op_others(self, header: Header, payload: memoryview) -> Reply:
-        return {"agents": self._folder.other_agents()}, ()
-
     def op_take_turn(self, header: Header, payload: memoryview) -> Reply:
         """Take the device for timing, or learn who has it."""
         note = self._folder.root / "turn.holder"

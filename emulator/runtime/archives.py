@@ -63,17 +63,20 @@ def _pack_all(sources: "Sources", python: Python, folder: Path) -> Iterator[tupl
     )
     if sources.litert:
         libraries = {path.name: path for path in sources.litert.glob("libLiteRt*.so")}
-        yield "litert", pack_aar(folder / "litert-linux.aar", libraries)
+        yield "litert", pack_aar(folder / f"litert-{_version(sources.litert)}-linux.aar", libraries)
     if sources.numpy:
         tag = "cp" + python.version.replace(".", "")
-        version = next(sources.numpy.parent.glob("numpy-*.dist-info")).stem.removeprefix("numpy-")
-        wheel = folder / f"numpy-{version}-{tag}-{tag}-linux_{ABI}.whl"
+        wheel = folder / f"numpy-{_version(sources.numpy)}-{tag}-{tag}-linux_{ABI}.whl"
         yield "numpy", _pack_zip(wheel, _wheel_members(sources.numpy))
     if sources.classic:
         yield "classic", pack_aar(folder / "classic-linux.aar", {"libtensorflowlite_jni.so": sources.classic})
         with suppress(EmulatorError):  # With no compiler, the classic runtime has no GPU.
             stand_in = build_library("gpu")
             yield "classic-gpu", pack_aar(folder / "classic-gpu-linux.aar", {stand_in.name: stand_in})
+
+
+def _version(package: Path) -> str:
+    return next(package.parent.glob(f"{package.name}-*.dist-info")).stem.rpartition("-")[2]
 
 
 def _wheel_members(package: Path) -> Iterator[Member]:

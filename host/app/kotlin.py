@@ -55,7 +55,9 @@ def app_code(plan: Plan, name: str, parts: Collection[str] = (), own_runtime: st
         return AppCode(remark="Kotlin cannot load a plug-in. Use its vendor's Delegate class, or the C API.")
 
     model = f"val file = File(context.filesDir, {_string(f'{FOLDER}/{file_stem(name)}.tflite')})"
-    libraries = _OPENCL if config.kind == "gpu" and config.options.get("api") != "opengl" else ()
+    libraries: tuple[str, ...] = (
+        _OPENCL if config.kind == "gpu" and config.options.get("api") != "opengl" else ()
+    )
     if config.kind == "npu":
         libraries = _NPU
     dependencies: tuple[str, ...]

@@ -23,9 +23,13 @@ _MAX_STEM_LENGTH = 50
 _PACKAGE = re.compile(r"[A-Za-z]\w*(\.[A-Za-z]\w*)+", re.ASCII)
 
 
-def check_package(package: str) -> None:
+def app_transport(device: "Device", package: str) -> AdbTransport:
+    """Raises InputError unless an app of this name can be on this device."""
     if not _PACKAGE.fullmatch(package) or len(package) > 255:
         raise InputError(f"--package {package!r} is no application id. Give one such as com.example.app.")
+    if not isinstance(device.connection.transport, AdbTransport):
+        raise InputError(f"--package needs an Android phone, and {device.name} is none. Leave it out.")
+    return device.connection.transport
 
 
 def file_stem(name: str) -> str:
@@ -39,10 +43,7 @@ def copy_into_app(device: "Device", package: str, record: "Record") -> str:
 
     The model goes from the phone's own store, so none of it crosses the link again.
     """
-    check_package(package)
-    transport, plan = device.connection.transport, Plan.from_json(record["plan"])
-    if not isinstance(transport, AdbTransport):
-        raise InputError(f"--package needs an Android phone, and {device.name} is none. Leave it out.")
+    transport, plan = app_transport(device, package), Plan.from_json(record["plan"])
     if not plan.is_whole:
         raise InputError(
             f"{record['name']!r} runs in parts on several backends, which an app cannot do, so {package} got "

@@ -52,10 +52,13 @@ def clean_command(device: Devices = None, yes: Yes = False, as_json: AsJson = Fa
 
     Example: edge clean --device all --yes
     """
+    from edgehost.cli.output import finish
     from edgehost.deploy.manage import clean
+    from edgehost.fleet import merge_reports, on_transports
+    from edgehost.transport import find_transports
 
     _confirm("Remove every deployment and all other files of edge", device, yes)
-    _on_each("clean", device, as_json, clean)
+    finish(merge_reports("clean", on_transports(find_transports(device or ()), clean)), as_json)
 
 
 def _confirm(action: str, devices: list[str] | None, yes: bool) -> None:

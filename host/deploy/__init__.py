@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from edgeagent.errors import InputError
+from edgehost.app import app_transport, hand_to_app
 from edgehost.deploy.contest import Contest
 from edgehost.deploy.install import install
 from edgehost.deploy.manage import summary
@@ -24,6 +25,8 @@ def deployment_name(job: Job, name: str | None) -> str:
 
 def deploy(device: Device, job: Job, checker: Checker, name: str, package: str | None = None) -> Report:
     """The device keeps its earlier deployment unless a candidate has passed on it."""
+    if package is not None:
+        app_transport(device, package)
     earlier = device.link.ask("deployment.get", name=name, required=False)["record"]
     contest = Contest(device, job, checker)
     contest.run()
@@ -45,4 +48,5 @@ def deploy(device: Device, job: Job, checker: Checker, name: str, package: str |
     )
     if winner.result.verdict != Verdict.PASS:
         report.notes.append("It is unverified. To verify it, deploy with real --inputs or expected outputs.")
+    hand_to_app(device, record, job.options, package, report)
     return device.finish_report(report)

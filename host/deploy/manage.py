@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from edgeagent.errors import DeviceError
 from edgeagent.store.deployments import Record
 from edgehost.device import Device
+from edgehost.provision import erase
 from edgehost.results import Report, Result, Verdict
+from edgehost.transport import Transport
 
 
 def summary(device: Device, record: Record) -> dict[str, Any]:
@@ -55,11 +56,7 @@ def remove(device: Device, name: str) -> Report:
     return device.finish_report(Report(command="remove", notes=[f"Removed {name!r} from {device.name}."]))
 
 
-def clean(device: Device) -> Report:
-    """The device cannot be used afterwards: connect again."""
-    if device.link.ask("device.others")["agents"]:
-        raise DeviceError(f"Another edge command is using {device.name}. Clean it once that has ended.")
-    device.connection.erase()
-    return device.finish_report(
-        Report(command="clean", notes=[f"Removed all of edge's files from {device.name}."])
-    )
+def clean(transport: Transport) -> Report:
+    """Starts no agent, so it also works where one cannot start, and installs nothing on a bare device."""
+    erase(transport)
+    return Report(command="clean", notes=[f"Removed all of edge's files from {transport.name}."])

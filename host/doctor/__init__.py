@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from typing import Any
 
-from edgeagent.errors import DeviceError
+from edgeagent.errors import DeviceError, EdgeError
 from edgehost.device import Device
 from edgehost.doctor.backends import check_backends
 from edgehost.doctor.chain import check_agent, check_phone
 from edgehost.doctor.steps import Status, Step, Steps
-from edgehost.fleet import in_background
+from edgehost.fleet import on_transports
 from edgehost.options import Options
 from edgehost.progress import Progress
 from edgehost.transport import Transport, find_transports
@@ -42,8 +42,11 @@ def examine(selectors: Sequence[str], options: Options, progress: Progress) -> C
     except DeviceError as error:
         steps.failed("adb", error)
         return Checkup(steps.all)
-    for future in [in_background(_examine_one, transport, options, progress) for transport in transports]:
-        found = future.result()
+    for found in on_transports(
+        transports, lambda transport: _examine_one(transport, options, progress)
+    ).values():
+        if isinstance(found, EdgeError):
+            raise found
         checkup.steps += found.steps
         checkup.devices |= found.devices
         checkup.bytes_sent += found.bytes_sent

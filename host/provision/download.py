@@ -103,7 +103,7 @@ def _from_server(url: str, target: Path, progress: Progress) -> None:
                 url, str(target), None
             )
         except requests.HTTPError as error:
-            raise FetchError(f"the server answered {error.response.status_code}") from None
+            raise FetchError(f"the server answered {str(error).partition(' for url')[0]}") from None
         except requests.exceptions.SSLError:
             raise FetchError(
                 "the server's certificate is not trusted (REQUESTS_CA_BUNDLE names others)"

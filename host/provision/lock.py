@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgeagent.errors import InputError
-from edgehost import payload
+from edgehost.payload.runner import PAYLOAD
 
-ANDROID_LOCK = Path(payload.__file__).parent / "runtimes.lock.json"
+ANDROID_LOCK = PAYLOAD / "runtimes.lock.json"
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
 """The parts that come from pinned archives, trimmed to what a phone needs."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from edgeagent.store.digests import combined_sha256
+from edgeagent.store.digests import combined_sha256, file_sha256
 from edgehost.payload.runner import runner_path
 from edgehost.progress import Progress
 from edgehost.provision.bundle import Bundle, File
@@ -26,13 +25,9 @@ _WHEEL_UNNEEDED = r"(^|/)tests/|\.(pyi|h|a)$"
 
 def pinned_bundle(artifact: Artifact, abi: str, progress: Progress) -> Bundle:
     """Its identity comes from the lock, so a phone that has the part needs neither network nor cache."""
-    recipe: tuple[str, ...] = ()
+    recipe = [artifact.part, artifact.file, artifact.sha256, abi, _PYTHON_UNNEEDED, _WHEEL_UNNEEDED]
     if artifact.part == "python":
-        recipe = _PYTHON_UNNEEDED, hashlib.sha256(runner_path(abi).read_bytes()).hexdigest()
-    elif artifact.file.endswith(".whl"):
-        recipe = (_WHEEL_UNNEEDED,)
-    elif artifact.part == "litert":
-        recipe = (artifact.file,)
+        recipe.append(file_sha256(runner_path(abi)))
 
     def files() -> Iterator[File]:
         from edgehost.provision.download import fetch
@@ -40,14 +35,17 @@ def pinned_bundle(artifact: Artifact, abi: str, progress: Progress) -> Bundle:
         archive = fetch(artifact, progress)
         if artifact.part == "python":
             return python_files(archive, abi)
-        if artifact.part == "litert":  # Its library has no call that gives its version.
-            version = artifact.file.removeprefix("litert-").removesuffix(".aar")
-            return iter([File("VERSION", version.encode()), *aar_files(archive, abi)])
+        if artifact.part == "litert":
+            return iter([version_file(artifact.file), *aar_files(archive, abi)])
         return wheel_files(archive) if archive.suffix == ".whl" else aar_files(archive, abi)
 
-    return Bundle(
-        artifact.part, combined_sha256(artifact.part, artifact.sha256, abi, recipe), files, cached=True
-    )
+    return Bundle(artifact.part, combined_sha256(*recipe), files, cached=True)
+
+
+def version_file(archive_name: str) -> File:
+    """For the part `litert`, whose library has no call that gives its version."""
+    found = re.match(r"litert-([0-9]+(\.[0-9]+)+)", archive_name)
+    return File("VERSION", (found[1] if found else f"from {archive_name}").encode(errors="replace"))
 
 
 def python_files(archive: Path, abi: str) -> Iterator[File]:

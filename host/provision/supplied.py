@@ -8,7 +8,7 @@ from edgeagent.errors import InputError
 from edgeagent.store.digests import combined_sha256, file_sha256, remembered_sha256
 from edgehost.paths import cache_dir
 from edgehost.provision.bundle import Bundle, File
-from edgehost.provision.pinned import aar_files, aar_libraries
+from edgehost.provision.pinned import aar_files, aar_libraries, version_file
 
 MAX_LIBRARY_BYTES = 1 << 30
 CLASSIC_LIBRARY = "libtensorflowlite_jni.so"
@@ -29,7 +29,7 @@ def runtime_bundles(path: Path, abi: str) -> tuple[str, dict[str, Bundle | str]]
     names = library_names(sources, abi)
     gpu = _gpu_beside(path)
     if any(map(_LITERT_LIBRARY.fullmatch, names)):
-        return "litert", {"litert": _bundle("litert", [*sources, *gpu], abi)}
+        return "litert", {"litert": _bundle("litert", [*sources, *gpu], abi, version_file(path.name))}
     if CLASSIC_LIBRARY not in names:
         raise InputError(
             f"{path} holds no runtime for {abi}: neither libLiteRt.so nor {CLASSIC_LIBRARY}. Give the AAR of litert "
@@ -113,7 +113,7 @@ def _aar_names(path: Path, abi: str) -> list[str]:
     return libraries.get(abi, [])
 
 
-def _bundle(name: str, sources: Sequence[Path], abi: str) -> Bundle:
+def _bundle(name: str, sources: Sequence[Path], abi: str, *added: File) -> Bundle:
     digests: dict[str, str] = {}
     distinct = []
     for path in sources:
@@ -127,12 +127,13 @@ def _bundle(name: str, sources: Sequence[Path], abi: str) -> Bundle:
             )
 
     def files() -> Iterator[File]:
+        yield from added
         for path in distinct:
             yield from _files_of(path, abi)
             if file_sha256(path) != digests[path.name]:
                 raise InputError(f"{path} changed while it was read. Run the command again.")
 
-    return Bundle(name, combined_sha256(name, abi, digests), files)
+    return Bundle(name, combined_sha256(name, abi, digests, added), files)
 
 
 def _files_of(path: Path, abi: str) -> Iterator[File]:

@@ -1,5 +1,6 @@
 """adb's shell protocol, version 2, which keeps a program's three streams and its exit status apart."""
 
+import io
 import socket
 import struct
 import threading
@@ -18,7 +19,7 @@ class ShellStream(Stream):
     def __init__(self, connection: socket.socket) -> None:
         super().__init__()
         self._connection = connection
-        self._packets = connection.makefile("rb", 1 << 16)
+        self._packets = io.BufferedReader(socket.SocketIO(connection, "rb"), 1 << 16)
         self._reading = threading.RLock()
         self._kind = STDOUT
         self._unread = 0  # Of the current packet.
