@@ -59,7 +59,8 @@ class Catalogue:
     def tensor(self, subgraph: int, index: int) -> Tensor:
         if tensor := self._ports.get((subgraph, index)):
             return tensor
-        if not 0 <= index < (count := self.tensor_count(subgraph)):
+        count = self.tensor_count(subgraph)
+        if not 0 <= index < count:
             raise ValueError(f"Invalid tensor index {index} exceeds max tensor index {count}")
         return self._parsed(subgraph).tensors[index]
 

@@ -143,9 +143,11 @@ class Executor:
             graph.reset_variables()
 
     def reset(self) -> None:
-        """Forget all state: variable tensors, resource variables and hash tables."""
+        """Forget all state: variable tensors, resource variables, hash tables and random sequences."""
         self.reset_variables()
         self._resources.clear()
+        for graph in self.graphs:
+            graph.nodes.reseed()
 
     def release_memory(self) -> None:
         for graph in self.graphs:

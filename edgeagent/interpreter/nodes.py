@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from edgeagent.arrays import blank
 from edgeagent.errors import Cancelled, Unsupported
 from edgeagent.interpreter.operators import Operator, Run, UserKernel, storage_dtype
 from edgeagent.kernels import Precision, build_kernel, constant_array
+from edgeagent.model.effects import RANDOM_OPS
 from edgeagent.model.graph import OMITTED, Node, Subgraph
 from edgeagent.model.schema import CUSTOM_PREFIX
 
@@ -33,18 +35,25 @@ class Nodes:
         self.shape_inputs: dict[int, tuple[int, ...]] = {}  # Only for nodes on the numpy kernels.
         self.user_kernels: dict[int, UserKernel] = {}
         self.refusals: dict[int, str] = {}  # Why a node has no kernel. A delegate may yet take it.
+        self._own_kernel = own_kernel
         self._constants: dict[int, np.ndarray] = {}
         for position, node in enumerate(source.nodes):
-            self._initialize(position, node, own_kernel)
+            self._initialize(position, node)
+        self._random = [number for number in self.shape_inputs if source.nodes[number].op in RANDOM_OPS]
 
-    def _initialize(self, number: int, node: Node, own_kernel: Callable[[Node], Run | None]) -> None:
+    def reseed(self) -> None:
+        """Start the random operators' sequences again, as LiteRT does when it prepares them."""
+        for number in self._random:
+            self._initialize(number, self.source.nodes[number])
+
+    def _initialize(self, number: int, node: Node) -> None:
         settings, tensors = self.settings, self.source.tensors
         try:
             if operator := settings.custom_ops.get(node.op.removeprefix(CUSTOM_PREFIX)):
                 outputs = [tensors[index] for index in node.outputs]
                 self.user_kernels[number] = UserKernel(operator(node, tensors), outputs, settings.precision)
                 self.runs[number] = self.user_kernels[number].run
-            elif run := own_kernel(node):
+            elif run := self._own_kernel(node):
                 self.runs[number] = run
             else:
                 self.runs[number], self.shape_inputs[number] = build_kernel(
@@ -78,16 +87,16 @@ class Nodes:
 
     @cached_property
     def constants(self) -> set[int]:
-        """The tensors whose values the file holds. An empty tensor needs no bytes."""
+        """The tensors whose values the file holds."""
         source = self.source
-        written = {index for node in source.nodes for index in node.outputs}.union(source.inputs)
-        return {
-            index
-            for index, tensor in enumerate(source.tensors)
-            if (tensor.data is not None or 0 in tensor.shape)
-            and not tensor.is_variable
-            and index not in written
+        stored = {
+            i for i, tensor in enumerate(source.tensors) if tensor.data is not None or 0 in tensor.shape
         }
+        # Old converters give a RESHAPE its shape in its options, and a stub with no value as its second input.
+        stubs = (index for node in source.nodes if node.op == "RESHAPE" for index in node.inputs[1:2])
+        stored.update(index for index in stubs if index != OMITTED and len(source.tensors[index].shape) != 1)
+        written = (index for node in source.nodes for index in node.outputs)
+        return stored.difference(written, source.inputs, self.variables)
 
     @cached_property
     def variables(self) -> set[int]:
@@ -95,7 +104,10 @@ class Nodes:
 
     def constant(self, index: int) -> np.ndarray:
         if index not in self._constants:
-            self._constants[index] = constant_array(self.source.tensors[index])
+            tensor = self.source.tensors[index]
+            self._constants[index] = (
+                constant_array(tensor) if tensor.data else blank(tensor.shape, self.dtype(index))
+            )
         return self._constants[index]
 
     def dtype(self, index: int) -> np.dtype:

@@ -37,6 +37,7 @@ class Shapes:
             self.of[index] = shape
         for number in plan:
             self._prepare(number, nodes.source.nodes[number], may_fold=number not in ordered)
+        nodes.reseed()
 
     def is_known(self, index: int) -> bool:
         return index in self.folded or index in self._nodes.constants

@@ -53,7 +53,7 @@ def _inspect(model: str, options: Options, devices: Sequence[str]) -> Descriptio
     from edgehost.job import open_model
     from edgehost.transport import find_transports
 
-    inspection = Inspection(open_model(model), options.signature)
+    inspection = Inspection(open_model(model, options.signature), options.signature)
     if options.backend or devices:
         with shown_progress() as progress:
             for transport in find_transports(devices):

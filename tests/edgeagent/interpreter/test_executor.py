@@ -258,3 +258,20 @@ def test_a_variable_tensor_can_be_read_and_set():
     for index, value in state.items():
         graph.write(index, value)
     np.testing.assert_array_equal(graph.run(inputs)[0], second)
+
+
+def test_preparing_a_seeded_random_operator_does_not_advance_it():
+    sketch = Sketch()
+    noise = sketch.node("RANDOM_UNIFORM", sketch.constant([2, WIDTH]), options=schema.RandomOptionsT(1, 2))
+    file = sketch.finish(sketch.node("ADD", sketch.input(), noise))
+    executor, expected = Executor(file), infer(stock(file), [rows(2)])
+    assert_close(executor.main.run([rows(2)]), expected)
+    executor.reset()
+    assert_close(executor.main.run([rows(2)]), expected)
+
+
+def test_a_reshape_may_have_a_stub_for_its_shape():
+    sketch = Sketch()
+    stub, options = sketch.tensor((), "int32"), schema.ReshapeOptionsT([2, 2])
+    file = sketch.finish(sketch.node("RESHAPE", sketch.input(), stub, options=options, shape=(2, 2)))
+    assert_close(Executor(file).main.run([rows(1)]), infer(stock(file), [rows(1)]))

@@ -1,0 +1,93 @@
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+from support.devices import run_edge
+from support.graphs import assert_close, chain, infer, rows, stock
+
+
+@pytest.fixture
+def script(tmp_path):
+    def write(text):
+        (tmp_path / "my script.py").write_text(textwrap.dedent(text))
+        return tmp_path / "my script.py"
+
+    return write
+
+
+def test_a_script_gets_its_arguments_and_files_and_gives_its_status(any_device, script, tmp_path):
+    file = chain("dense", "TANH")
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/m.tflite").write_bytes(file.data)
+    (tmp_path / "helper.py").write_text("STATUS = 7")
+    np.save(tmp_path / "x.npy", rows(1))
+    path = script("""
+        import sys, numpy, edgeagent, helper
+        print(sys.argv[1:])
+        for backend in ("cpu", "numpy"):
+            interpreter = edgeagent.Interpreter("models/m.tflite", backend=backend)
+            interpreter.allocate_tensors()
+            interpreter.set_tensor(0, numpy.load("x.npy"))
+            interpreter.invoke()
+            numpy.save(backend, interpreter.get_tensor(3))
+        print("done", file=sys.stderr)
+        sys.exit(helper.STATUS)
+    """)
+    pushed = ["--push", "models", "--push", "helper.py", "--push", tmp_path / "x.npy"]
+    arguments = ["a b", "$HOME;'", "--out", ""]
+    ran = run_edge(
+        "exec",
+        path,
+        *pushed,
+        "-d",
+        any_device.name,
+        "--out",
+        "results",
+        "--",
+        *arguments,
+        cwd=tmp_path,
+        expect=7,
+    )
+    assert ran.stdout == f"{arguments}\n"
+    assert "done" in ran.stderr.splitlines()
+    results = sorted((tmp_path / "results").iterdir())
+    assert [result.name for result in results] == ["cpu.npy", "numpy.npy"]
+    assert_close(map(np.load, results), infer(stock(file), [rows(1)]) * 2)
+
+
+def test_output_arrives_while_the_script_runs(shared_local, script, tmp_path):
+    path = script("""
+        import os, sys, time
+        print("waiting")
+        while not os.path.exists(sys.argv[1]):
+            time.sleep(0.01)
+        sys.stdout.buffer.write(bytes(range(256)) * 20_000)
+    """)
+    command = [sys.executable, "-m", "edgehost", "exec", path, tmp_path / "go", "-d", "local"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline().strip() == b"waiting"
+        (tmp_path / "go").touch()
+        assert process.stdout.read() == bytes(range(256)) * 20_000
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "said"),
+    [
+        ("1 / 0", 1, 'Traceback (most recent call last):\n  File "my script.py", line 1'),
+        ("import os; os.abort()", 134, "died of signal 6"),
+        ("import time; time.sleep(60)", 124, "was stopped"),
+        ("open('kept', 'w')", 0, "Give --out"),
+    ],
+)
+def test_each_way_to_end_is_told(shared_local, script, text, status, said):
+    timeout = 0.5 if status == 124 else 60
+    assert said in shared_local.edge("exec", script(text), "--timeout", timeout, expect=status).stderr
+
+
+def test_a_missing_file_is_refused_before_a_device_is_sought(script):
+    assert "no script" in run_edge("exec", "absent.py", expect=2).stderr
+    assert "absent.npy" in run_edge("exec", script(""), "--push", "absent.npy", expect=2).stderr
