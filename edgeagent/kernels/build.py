@@ -1,6 +1,7 @@
 """From a node to its kernel: check its types, then wrap the operator in the chosen precision."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ def build_kernel(
         run = dequantizing(site, real, in_precision(real, operator, precision), precision)
     dtypes = [array_dtype(tensor, precision) for tensor in site.outputs]
     shape_inputs = tuple(position for position in operator.shape_inputs if site.optional(position))
-    return Kernel(_typed(run, dtypes), shape_inputs)
+    return Kernel(partial(_run_typed, run, dtypes), shape_inputs)
 
 
 def _check_types(site: Site, operator: Operator) -> None:
@@ -73,11 +74,9 @@ def _check_types(site: Site, operator: Operator) -> None:
         site.require_outputs(operator.output_count)
 
 
-def _typed(run: Run, dtypes: list[np.dtype]) -> Callable[..., list[np.ndarray]]:
-    def typed(*arrays: Any) -> list[np.ndarray]:
-        # Infinities and NaNs are results like any other.
-        with np.errstate(all="ignore"):
-            results = listed(run(*arrays))
-            return [np.asarray(result, dtype) for result, dtype in zip(results, dtypes, strict=True)]
-
-    return typed
+@np.errstate(all="ignore")  # Infinities and NaNs are results like any other.
+def _run_typed(run: Run, dtypes: list[np.dtype], *arrays: Any) -> list[np.ndarray]:
+    results = run(*arrays)
+    if type(results) is np.ndarray and len(dtypes) == 1:
+        return [np.asarray(results, dtypes[0])]
+    return [np.asarray(result, dtype) for result, dtype in zip(listed(results), dtypes, strict=True)]

@@ -31,10 +31,8 @@ def clamp_in_place(values: Any, low: Any, high: Any) -> Any:
     """`values` must be the caller's own. Infinite bounds cost nothing."""
     if low == -math.inf:
         return values
-    if np.ndim(values) == 0:
-        return clamp(values, low, high)
-    if high == math.inf:
-        return np.maximum(values, low, out=values)
+    if values.ndim == 0 or (high == math.inf and values.dtype.kind != "f"):
+        return np.maximum(values, low) if high == math.inf else clamp(values, low, high)
     return values.clip(low, high, out=values)
 
 

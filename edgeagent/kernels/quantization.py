@@ -20,6 +20,7 @@ LIMITS = {
     "int16": (-32768, 32767),
     "int32": (-(2**31), 2**31 - 1),
 }
+_UNDER_HALF = {4: np.nextafter(np.float32(0.5), 0), 8: np.nextafter(0.5, 0)}  # By the size of a float.
 
 
 class Affine(NamedTuple):
@@ -42,7 +43,11 @@ class Affine(NamedTuple):
 
 
 def is_quantized(tensor: Tensor) -> bool:
-    return tensor.quantization is not None and (tensor.dtype in QUANTIZED or tensor.dtype in PACKED)
+    """Whether it holds narrow integers with a scale. A scale of 0 stands for none."""
+    quantization = tensor.quantization
+    if quantization is None or (tensor.dtype not in QUANTIZED and tensor.dtype not in PACKED):
+        return False
+    return any(quantization.scales) or quantization.details is not None
 
 
 def affine(site: Site, tensor: Tensor) -> Affine:
@@ -89,14 +94,15 @@ def stored_weights(weights: np.ndarray) -> np.ndarray:
 
 
 def clamp(values: Any, low: Any, high: Any) -> Any:
-    """`np.clip` without its overhead, which exceeds the work on small arrays."""
+    """`clip` has the faster loop, but an overhead that exceeds the work on small arrays."""
+    if values.size > 2048:
+        return values.clip(low, high)
     return np.minimum(np.maximum(values, low), high)
 
 
 def round_half_away(values: Any) -> Any:
     """C's `round`. Adding just under a half is exact where adding a half would round up too soon."""
-    half = np.asarray(values).dtype.type(0.5)
-    return np.trunc(values + np.copysign(np.nextafter(half, 0), values))
+    return np.trunc(values + np.copysign(_UNDER_HALF[values.itemsize], values))
 
 
 def quantize(tensor: Tensor, values: np.ndarray) -> np.ndarray:

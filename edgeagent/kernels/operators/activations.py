@@ -38,8 +38,8 @@ def hard_swish(values: np.ndarray) -> np.ndarray:
 
 def leaky_relu(values: np.ndarray, slopes: Any) -> np.ndarray:
     # A sum is several times faster than np.where, whose branch is unpredictable here.
-    result = np.minimum(values, 0) * slopes
-    result += np.maximum(values, 0)
+    result = values.clip(-math.inf, 0) * slopes
+    result += values.clip(0, math.inf)
     return result
 
 

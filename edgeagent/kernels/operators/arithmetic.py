@@ -103,7 +103,8 @@ def _sum_steps(site: Site, combine: Run, *scales: Affine) -> Run:
     logarithms = np.log2([source.scale for source in scales])
     exponents = np.round(logarithms).astype(np.int64)
     counts = exponents[2] - exponents[:2]
-    if site.options.potScaleInt16 and np.abs(logarithms - exponents).max() < 1e-3 and counts.min() >= 0:
+    may_shift = site.node.options is not None and site.options.potScaleInt16
+    if may_shift and np.abs(logarithms - exponents).max() < 1e-3 and counts.min() >= 0:
         return lambda left, right: combine(shift_right(left, counts[0]), shift_right(right, counts[1]))
     return _on_common_scale(combine, 1, 15, *scales)
 

@@ -17,26 +17,38 @@ from edgeagent.model.schema import schema
 PATCH_BYTES = 1 << 19  # Windows are copied out this much at a time, so that they stay in the cache.
 
 
+def _bands(windows: np.ndarray) -> list[tuple[slice, slice]]:
+    """Indices that cut the output into contiguous parts: several whole samples, or some rows of one."""
+    batch, rows = windows.shape[:2]
+    step = max(PATCH_BYTES // max(windows[:1, :1].nbytes, 1), 1)
+    samples = max(step // max(rows, 1), 1)
+    return [
+        np.s_[sample : sample + samples, row : row + step]
+        for sample in range(0, batch, samples)
+        for row in range(0, rows, step)
+    ]
+
+
 def convolve(values: np.ndarray, filters: np.ndarray, sliding: Sliding) -> np.ndarray:
     """`filters` is [outputs, *sizes, inputs]. With fewer inputs than channels, the channels form groups."""
     outputs, *sizes, inputs = filters.shape
     groups = values.shape[-1] // max(inputs, 1)
     if groups * inputs != values.shape[-1] or outputs % groups:
         raise ValueError(f"filters {filters.shape} do not suit input {values.shape}")
-    windows = sliding.windows(values, sizes)
-    positions = windows.shape[: values.ndim - 1]
     taps = math.prod(sizes)
     if taps == groups == 1:
-        return (windows.reshape(-1, inputs) @ filters.reshape(outputs, inputs).T).reshape(*positions, outputs)
+        points = values[:, *(slice(None, None, stride) for stride in sliding.strides)]
+        sums = points.reshape(-1, inputs) @ filters.reshape(outputs, inputs).T
+        return sums.reshape(*points.shape[:-1], outputs)
+    windows = sliding.windows(values, sizes)
+    positions = windows.shape[: values.ndim - 1]
     matrices = filters.reshape(groups, outputs // groups, taps * inputs).swapaxes(1, 2)
     result = np.empty((*positions, outputs), values.dtype)
-    band = max(PATCH_BYTES // max(windows[:1, :1].nbytes, 1), 1)
-    for sample in range(positions[0]):
-        for row in range(0, positions[1], band):
-            patches = windows[sample, row : row + band].reshape(-1, taps, groups, inputs)
-            patches = patches.transpose(2, 0, 1, 3).reshape(groups, -1, taps * inputs)
-            sums = result[sample, row : row + band].reshape(-1, groups, outputs // groups)
-            np.matmul(patches, matrices, out=sums.swapaxes(0, 1))
+    for band in _bands(windows):
+        patches = windows[band].reshape(-1, taps, groups, inputs)
+        patches = patches.transpose(2, 0, 1, 3).reshape(groups, -1, taps * inputs)
+        sums = result[band].reshape(-1, groups, outputs // groups)
+        np.matmul(patches, matrices, out=sums.swapaxes(0, 1))
     return result
 
 
@@ -46,13 +58,14 @@ def convolve_depthwise(values: np.ndarray, filters: np.ndarray, sliding: Sliding
     if outputs != values.shape[-1]:
         values = np.repeat(values, outputs // values.shape[-1], axis=-1)
     windows = sliding.windows(values, (height, width))
-    if sliding.strides[1] > 1:
-        return np.einsum("bhwijc,ijc->bhwc", windows, filters[0])
-    # Neighbouring windows follow each other in memory, so a whole row can be one long inner loop.
     batch, rows, columns = windows.shape[:3]
-    lines = windows.transpose(0, 1, 3, 4, 2, 5).reshape(batch, rows, height, width, columns * outputs)
     tiled = filters[0, :, :, None].repeat(columns, axis=2).reshape(height, width, columns * outputs)
-    return np.einsum("bhijx,ijx->bhx", lines, tiled).reshape(batch, rows, columns, outputs)
+    result = np.empty((batch, rows, columns * outputs), values.dtype)
+    # Each output row is one long inner loop. Laying it out so takes a copy only if windows skip columns.
+    for band in _bands(windows) if sliding.strides[1] > 1 else [np.s_[:, :]]:
+        lines = windows[band].transpose(0, 1, 3, 4, 2, 5)
+        np.einsum("bhijx,ijx->bhx", lines.reshape(*lines.shape[:2], *tiled.shape), tiled, out=result[band])
+    return result.reshape(batch, rows, columns, outputs)
 
 
 def convolve_transposed(

@@ -1,6 +1,7 @@
 """Operators that take, or replace, regular parts of a tensor."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -46,13 +47,22 @@ def slice_block(values: np.ndarray, begin: np.ndarray, sizes: np.ndarray) -> np.
     return values[*index, ...]
 
 
+def _cut(values: np.ndarray, sizes: list[int], axis: int) -> list[np.ndarray]:
+    if sum(sizes) != values.shape[axis] or min(sizes) < 0:
+        raise ValueError(f"sizes {sizes} do not add up to {values.shape[axis]}")
+    before = (slice(None),) * (axis % values.ndim)
+    return [values[*before, start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
+
+
+def split(values: np.ndarray, count: int, axis: int) -> list[np.ndarray]:
+    return _cut(values, [values.shape[axis] // count] * count, axis)
+
+
 def split_sizes(values: np.ndarray, sizes: np.ndarray, axis: np.ndarray) -> list[np.ndarray]:
     """One size may be -1, for the rest."""
-    extent = values.shape[axis.item()]
-    known = np.where(sizes == -1, extent - sizes.sum() - 1, sizes)
-    if known.sum() != extent or known.min() < 0:
-        raise ValueError(f"sizes {sizes.tolist()} do not add up to {extent}")
-    return np.split(values, known.cumsum()[:-1], axis.item())
+    given = sizes.tolist()
+    rest = values.shape[axis.item()] - sum(given) - 1
+    return _cut(values, [rest if size == -1 else size for size in given], axis.item())
 
 
 def unstack(values: np.ndarray, axis: int) -> list[np.ndarray]:
@@ -97,7 +107,7 @@ def _strided_slice(site: Site) -> Run:
 
 @operator("SPLIT", INDEX, ANY, data_input=1, output_count=None, shape_inputs=(0,))
 def _split(site: Site) -> Run:
-    return lambda axis, values: np.split(values, len(site.outputs), axis.item())
+    return lambda axis, values: split(values, len(site.outputs), axis.item())
 
 
 @operator("UNPACK", ANY, options=schema.UnpackOptionsT, output_count=None)

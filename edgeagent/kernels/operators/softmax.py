@@ -26,8 +26,12 @@ SUM_BITS = 12
 
 
 def softmax(values: np.ndarray, beta: float = 1) -> np.ndarray:
-    powers = np.exp(_below_peak(values) * beta)
-    return powers / powers.sum(axis=-1, keepdims=True)
+    powers = _below_peak(values)
+    if beta != 1:
+        powers *= beta
+    np.exp(powers, out=powers)
+    powers /= powers.sum(axis=-1, keepdims=True)
+    return powers
 
 
 def log_softmax(values: np.ndarray) -> np.ndarray:
