@@ -1,9 +1,10 @@
 """What a model's tables say about how LiteRT must be given it, read without the generated schema."""
 
-from edgeagent.model.file import ModelFile
+from edgeagent.model.file import ModelFile, Signature
 
 # VAR_HANDLE, and RANDOM_STANDARD_NORMAL, RANDOM_UNIFORM and MULTINOMIAL, whose kernels hold a generator.
 _STATEFUL_CODES = {142, 146, 148, 149}
+_UNPACKING_CODES = {6, 124}  # DEQUANTIZE and DENSIFY.
 
 
 def has_hidden_state(model: ModelFile) -> bool:
@@ -25,6 +26,25 @@ def has_sound_signatures(model: ModelFile) -> bool:
             if sorted(aliases.values()) != sorted(subgraph.numbers(slot)):
                 return False
     return True
+
+
+def constant_unpackers(model: ModelFile, signature: Signature) -> dict[int, str]:
+    """The nodes that make one of the outputs from a quantized or sparse constant, with that output's name."""
+    root = model.root()
+    codes = [max(code.scalar(0, "b"), code.scalar(3, "i")) for code in root.tables(1)]
+    wanted = {number for number, code in enumerate(codes) if code in _UNPACKING_CODES}
+    if not wanted:
+        return {}
+    subgraph = root.item(2, signature.subgraph, "subgraph")
+    names = {port.index: port.name for port in signature.outputs}
+    found = {}
+    for number, node in enumerate(subgraph.tables(3)):
+        if node.scalar(0, "I") in wanted and (name := names.get(node.numbers(2)[0])):
+            source = subgraph.item(0, node.numbers(1)[0], "tensor")
+            buffer = root.item(4, source.scalar(2, "I"), "buffer")
+            if buffer.span(0)[1] or buffer.scalar(2, "Q"):
+                found[number] = name
+    return found
 
 
 def node_counts(model: ModelFile) -> list[int]:

@@ -13,7 +13,7 @@ from edgeagent.errors import Unsupported
 from edgeagent.values import Value
 
 OK, ERROR = 0, 1
-MAPPED, ARENA_PERSISTENT, DYNAMIC, FOLDED = 1, 3, 4, 5  # Allocation types.
+MAPPED, ARENA_PERSISTENT, DYNAMIC, FOLDED, BORROWED, NOT_ON_CPU = 1, 3, 4, 5, 6, 8  # Allocation types.
 RESHAPE, CUSTOM, DELEGATE = 22, 32, 51  # Operator codes.
 ALLOW_DYNAMIC_TENSORS = 1
 
@@ -131,7 +131,7 @@ class Context(ctypes.Structure):
     def resize(self, tensor: Tensor, shape: Sequence[int]) -> None:
         layout = c_int * (len(shape) + 1)
         dims = _malloc()(ctypes.sizeof(layout))  # The interpreter frees it.
-        layout.from_address(dims)[:] = (len(shape), *shape)
+        layout.from_address(dims)[:] = [len(shape), *shape]
         if self.ResizeTensor(ctypes.addressof(self), tensor, dims):
             raise Unsupported(f"LiteRT cannot give a tensor the shape {list(shape)}.")
 

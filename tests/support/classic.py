@@ -1,10 +1,7 @@
 """The classic TFLite runtime for Linux, with Google's NNAPI delegate, and ways to run models on it."""
 
 import ctypes
-import faulthandler
 import importlib.util
-import multiprocessing
-import signal
 import tempfile
 from pathlib import Path
 
@@ -17,6 +14,7 @@ from edgeagent.model.graph import Model, Node, SignatureDef, Subgraph, Tensor
 from edgeagent.model.schema import schema
 from edgeagent.plan import Config
 from edgeemulator.drivers import Accelerator, install_nnapi
+from support.child import in_child
 from support.models import constant
 
 VERSION = "2.17.1"
@@ -93,39 +91,15 @@ def assert_right(outputs, model, arrays):
 
 
 def with_nnapi(function, accelerators=SOUND, timeout_s=60):
-    """Call a function in a child process that has the stand-in driver, since a process loads only one.
+    """Call a function in a child process that has the stand-in driver, since a process loads only one."""
 
-    Gives its result or raises its error; raises ChildProcessError if it dies, and TimeoutError if it hangs.
-    """
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-
-    def child(driver):
-        faulthandler.disable()
+    def child():
         ctypes.CDLL(str(driver))  # The loader then knows it by its bare name.
-        try:
-            sender.send((function(), None))
-        except Exception as error:
-            sender.send((None, error))
+        return function()
 
-    with tempfile.TemporaryDirectory() as folder, receiver:
+    with tempfile.TemporaryDirectory() as folder:
         driver = install_nnapi(Path(folder), accelerators)
-        process = context.Process(target=child, args=(driver,))
-        process.start()
-        sender.close()
-        try:
-            if not receiver.poll(timeout_s):
-                raise TimeoutError
-            result, error = receiver.recv()
-        except EOFError:
-            process.join()
-            raise ChildProcessError(signal.Signals(-process.exitcode).name) from None
-        finally:
-            process.kill()
-            process.join()
-    if error:
-        raise error
-    return result
+        return in_child(child, timeout_s)
 
 
 def conv_model(seed=0):

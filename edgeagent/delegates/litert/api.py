@@ -23,7 +23,7 @@ LIBRARY_FOLDER, REGISTERED_HARDWARE, LOG_SEVERITY = 22, 24, 25
 LOG_WARNINGS = 2
 PRECISIONS = {"fp16": 1, "fp32": 2}
 GPU_APIS = {"opencl": 1, "opengl": 3}
-OPERATOR_EVENT, DELEGATE_EVENTS = 2, (4, 8)
+GENERAL_EVENT, OPERATOR_EVENT, DELEGATE_EVENTS = 1, 2, (4, 8)
 
 INVALID_ARGUMENT, INVALID_FLATBUFFER = 1, 501
 STATUSES = {
@@ -169,7 +169,7 @@ class Library:
             # Global, since the accelerator libraries may look for LiteRT's symbols in the process.
             self._library = ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
             # The Windows build does not export the calls that list accelerators.
-            self.lists_accelerators = hasattr(self._library, "LiteRtGetNumAccelerators")
+            self.lists_accelerators = all(hasattr(self._library, "LiteRt" + name) for name in _LISTING)
             names = [name for name in PARAMETERS if self.lists_accelerators or name not in _LISTING]
             self._functions = {name: self.bare(name) for name in names}
         except (OSError, AttributeError) as error:

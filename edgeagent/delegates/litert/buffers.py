@@ -1,25 +1,19 @@
 """The memory through which inputs reach a compiled model and outputs leave it."""
 
 import ctypes
-import math
 import weakref
 from abc import ABC, abstractmethod
-from functools import partial
 
 from edgeagent.delegates import tflite
 from edgeagent.delegates.litert import api
 from edgeagent.delegates.litert.compiled import Compiled, Shape
-from edgeagent.values import Bytes, Value, pack_strings
+from edgeagent.values import Bytes, Value
 
 _TAIL_BYTES = 128  # XNNPACK reads past the end of a tensor.
 
 
 class Buffer(ABC):
     handle = api.Handle()  # LiteRT passes over an input whose handle is null.
-
-    def enlist(self, handles: ctypes.Array, position: int) -> None:
-        """Take a place among the arguments of a run."""
-        handles[position] = self.handle
 
     @abstractmethod
     def write(self, data: Bytes) -> None: ...
@@ -36,15 +30,10 @@ class HostBuffer(Buffer):
     """Python's memory, which the kernels use in place: no lock, and no copy to read it."""
 
     def __init__(self, library: api.Library, dtype: str, shape: Shape, size: int) -> None:
-        memory = bytearray(api.HOST_ALIGNMENT + size + _TAIL_BYTES)
-        address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-        start = -address % api.HOST_ALIGNMENT
-        self._view = memoryview(memory)[start : start + size]
+        self._view, address = _aligned_memory(size)
         self._value = Value(dtype, shape, self._view)
         kind = api.RankedTensorType.of(dtype, shape)
-        self._own(
-            library, library.get("CreateTensorBufferFromHostMemory", kind, address + start, size, api.KEEP)
-        )
+        self._own(library, library.get("CreateTensorBufferFromHostMemory", kind, address, size, api.KEEP))
 
     def write(self, data: Bytes) -> None:
         self._view[:] = data
@@ -53,38 +42,27 @@ class HostBuffer(Buffer):
         return self._value
 
 
-class StringInput(Buffer):
-    """LiteRT takes a string tensor's size from its buffer, so each value gets a buffer of its own."""
-
-    def __init__(self, library: api.Library, shape: Shape) -> None:
-        self._create = partial(HostBuffer, library, "string", shape)
-        self._slots: list[tuple[ctypes.Array, int]] = []
-        self.write(pack_strings([b""] * math.prod(shape)))
-
-    def enlist(self, handles: ctypes.Array, position: int) -> None:
-        self._slots.append((handles, position))
-        self._buffer.enlist(handles, position)
-
-    def write(self, data: Bytes) -> None:
-        self._buffer = self._create(len(data))
-        self._buffer.write(data)
-        for handles, position in self._slots:
-            self._buffer.enlist(handles, position)
-
-    def read(self) -> Value:
-        return self._buffer.read()
-
-
 class InterpreterTensor(Buffer):
-    """A tensor that stays in the interpreter's own memory, which may move, and so is copied when read."""
+    """A tensor that no LiteRT buffer can describe, or not in time. Its memory may move, so reading copies.
 
-    def __init__(self, context: tflite.Context, index: int) -> None:
+    An input starts with `first_data`.
+    """
+
+    def __init__(self, context: tflite.Context, index: int, first_data: bytes | None = None) -> None:
         self._context, self._index = context, index
+        tensor = context.tensors[index]
+        if first_data is not None:
+            self.write(first_data)
+        elif tensor.allocation_type == tflite.NOT_ON_CPU:  # Releases after 2.2 leave it to its buffer.
+            tensor.allocation_type, tensor.data = tflite.DYNAMIC, None
+            context.resize(tensor, tflite.items(tensor.dims))
 
     def write(self, data: Bytes) -> None:
+        """Lend the tensor a copy of the data. Only an input is written."""
+        self._view, address = _aligned_memory(len(data))
+        self._view[:] = data
         tensor = self._context.tensors[self._index]
-        if tensor.bytes:
-            memoryview((ctypes.c_char * tensor.bytes).from_address(tensor.data)).cast("B")[:] = data
+        tensor.allocation_type, tensor.data, tensor.bytes = tflite.BORROWED, address, len(data)
 
     def read(self) -> Value:
         return self._context.tensors[self._index].value()
@@ -120,3 +98,11 @@ class DeviceBuffer(Buffer):
         address = ctypes.c_void_p()
         self._library.call("LockTensorBuffer", self.handle, address, mode)
         return memoryview(self._mapped.from_address(address.value or 0)).cast("B")
+
+
+def _aligned_memory(size: int) -> tuple[memoryview, int]:
+    """Zeroed memory, and its address."""
+    memory = bytearray(api.HOST_ALIGNMENT + size + _TAIL_BYTES)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    start = -address % api.HOST_ALIGNMENT
+    return memoryview(memory)[start : start + size], address + start

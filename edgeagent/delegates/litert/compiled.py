@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
+from edgeagent.delegates import survey
 from edgeagent.delegates.litert import api
 from edgeagent.delegates.litert.loader import load_model
 from edgeagent.delegates.litert.operators import Operator, PythonOperators
@@ -74,6 +75,16 @@ class Compiled:
                 f"LiteRT's accelerators take no model with a dynamic tensor, and the shape of tensor "
                 f"{min(dynamic)} ({name}) is settled only while the model runs."
             ) from None
+
+    def check_outputs_are_written(self, signature: Signature) -> None:
+        """A delegate folds a node that unpacks a constant into the nodes that read it, and writes nothing."""
+        if unpackers := survey.constant_unpackers(self._model, signature):
+            taken = {node for step in self.graph.steps(signature.subgraph) for node in step.replaced_nodes}
+            if lost := sorted(taken & unpackers.keys()):
+                raise Unsupported(
+                    f"This backend would never write the output {unpackers[lost[0]]!r}, which node {lost[0]} "
+                    "unpacks from a constant. The builtin backend does."
+                )
 
     def allocate(self, signature: Signature, shapes: Sequence[Shape]) -> list[Shape] | None:
         """Give the inputs these shapes, and prepare the nodes. Returns the outputs' shapes, if all fit."""

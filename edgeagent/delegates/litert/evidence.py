@@ -8,7 +8,9 @@ from edgeagent.delegates.log import parse_refusals, summarize
 from edgeagent.errors import Unsupported
 from edgeagent.plan import Config
 
-_CPU_DELEGATES = ("TfLiteXNNPackDelegate", "YNNPackDelegate")
+XNNPACK = "TfLiteXNNPackDelegate"
+
+_CPU_DELEGATES = (XNNPACK, "YNNPackDelegate")
 _GPU_APIS = {
     "LITERT_CL": "OpenCL",
     "LITERT_OPENGL": "OpenGL",

@@ -106,9 +106,11 @@ class LiteRtKernel(Kernel):
             self._variables = {number: indices for number, indices in found.items() if indices}
         for subgraph, indices in self._variables.items():
             tensors = graph.context(subgraph).tensors
-            for tensor in (tensors[index] for index in indices if tensors[index].data):
-                zero = tensor.zero_point if tflite.ELEMENT_TYPES[tensor.type] == "int8" else 0
-                ctypes.memset(tensor.data, zero, tensor.bytes)
+            for tensor in (tensors[index] for index in indices):
+                # Lent memory is valid only while its subgraph has buffers.
+                if tensor.data and (tensor.allocation_type != tflite.BORROWED or subgraph in self._calls):
+                    zero = tensor.zero_point if tflite.ELEMENT_TYPES[tensor.type] == "int8" else 0
+                    ctypes.memset(tensor.data, zero, tensor.bytes)
 
     def close(self) -> None:
         self._is_closed = True
@@ -122,12 +124,12 @@ class LiteRtKernel(Kernel):
         self._compiled = None
 
     def _would_misuse_cache(self) -> bool:
-        """An accelerator finds a cached program by its tensors' sizes, which other shapes may share.
+        """The GPU finds a cached program by its tensors' sizes, which another subgraph or shape may share.
 
         So a resize means a compile without the cache, and that would lose a stateful model's state.
         """
-        is_resized = self._shapes != self._declared_shapes
-        return self._config.is_accelerator and (is_resized or self._has_hidden_state)
+        is_ambiguous = len(self._node_counts) > 1 or self._shapes != self._declared_shapes
+        return self._config.kind == "gpu" and (is_ambiguous or self._has_hidden_state)
 
     def _check_operators(self) -> None:
         self.compiled.operators.check_resolved(self.compiled.graph.steps(self.signature.subgraph))

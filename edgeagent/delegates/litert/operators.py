@@ -14,7 +14,14 @@ from edgeagent.values import Value, byte_size
 Operator = Callable[[list[Value | None], bytes], Sequence[Value]]
 
 # Only delegates run these. Most resolve to a kernel that prepares, and then fails when it is run.
-_FOR_DELEGATES = ("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "moe", "Resampler", "DISPATCH_OP")
+_FOR_DELEGATES = (
+    "Convolution2DTransposeBias",
+    "MaxPoolingWithArgmax2D",
+    "MaxUnpooling2D",
+    "moe",
+    "Resampler",
+    "DISPATCH_OP",
+)
 _FOR_DELEGATES_PREFIX = "custom_call."
 
 

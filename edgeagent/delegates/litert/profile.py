@@ -1,11 +1,14 @@
 """Timing the steps of one inference."""
 
+import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from edgeagent.delegates.base import Event
 from edgeagent.delegates.litert import api
+from edgeagent.delegates.litert.evidence import XNNPACK
 from edgeagent.delegates.litert.kernel import LiteRtKernel
 from edgeagent.values import Value
 
@@ -20,21 +23,42 @@ def profile_operators(kernel: LiteRtKernel, inputs: Sequence[Value], node_counts
     library.call("StopProfiler", profiler)
     records = (api.ProfiledEvent * library.get("GetNumProfilerEvents", profiler).value)()
     library.call("GetProfilerEvents", profiler, len(records), records)
-    timed = [record for record in records if record.event_type in (api.OPERATOR_EVENT, *api.DELEGATE_EVENTS)]
-    origin_us = timed[0].start_timestamp_us if timed else 0
-    events = []
-    inner_start_us = 0
-    for record in timed:
-        name = record.tag.decode(errors="replace")
+    return _events(list(records), node_counts)
+
+
+def _events(records: list[api.ProfiledEvent], node_counts: list[int]) -> list[Event]:
+    """XNNPACK reports no partitions, only its own operators' durations, numbered afresh in each partition."""
+    events: list[Event] = []
+    origin_us = next((record.start_timestamp_us for record in records if record.tag == b"Invoke"), 0)
+    now_us = subgraph = 0
+    partition, last_number = 0, math.inf
+    for record in records:
+        name, number, elapsed_us = (
+            record.tag.decode(errors="replace"),
+            record.event_metadata1,
+            record.elapsed_time_us,
+        )
         if record.event_type == api.OPERATOR_EVENT:
-            number, subgraph = record.event_metadata1, record.event_metadata2
-            inner_start_us = record.start_timestamp_us - origin_us
-            node = number if number < node_counts[subgraph] else None
-            events.append(Event(name, inner_start_us, record.elapsed_time_us, node, subgraph))
-        else:
-            # XNNPACK gives only durations, in order, and names its own operators rather than the model's.
-            events.append(Event(name, inner_start_us, record.elapsed_time_us, None, subgraph))
-            inner_start_us += record.elapsed_time_us
+            subgraph, start_us = record.event_metadata2, record.start_timestamp_us - origin_us
+            events.append(
+                Event(
+                    name, start_us, elapsed_us, number if number < node_counts[subgraph] else None, subgraph
+                )
+            )
+            now_us, last_number = start_us + elapsed_us, math.inf
+        elif record.event_type == api.GENERAL_EVENT and name == "Invoke":  # A subgraph starts.
+            subgraph, now_us, last_number = (
+                record.event_metadata2,
+                record.start_timestamp_us - origin_us,
+                math.inf,
+            )
+        elif record.event_type in api.DELEGATE_EVENTS:
+            if number <= last_number:
+                partition = len(events)
+                events.append(Event(XNNPACK, now_us, 0, None, subgraph))
+            events.append(Event(name, now_us, elapsed_us, None, subgraph))
+            now_us, last_number = now_us + elapsed_us, number
+            events[partition] = replace(events[partition], elapsed_us=now_us - events[partition].start_us)
     return events
 
 

@@ -86,7 +86,9 @@ def wheel_folder() -> Path:
 
 
 def _name(folder: Path) -> str:
-    """The library has no call for its version, but the wheel states it."""
+    """The library has no call for its version, but an installed part and the wheel both state it."""
+    if (stated := folder / "VERSION").is_file():
+        return f"LiteRT {stated.read_text('utf-8')}"
     package = folder / "__init__.py"
     version = package.is_file() and re.search(r'__version__ = "([^"]+)"', package.read_text("utf-8"))
     return f"LiteRT {version[1]}" if version else "LiteRT"
