@@ -47,5 +47,10 @@ def constant_unpackers(model: ModelFile, signature: Signature) -> dict[int, str]
     return found
 
 
+def highest_rank(model: ModelFile) -> int:
+    subgraphs = model.root().tables(2)
+    return max((tensor.span(0)[1] for subgraph in subgraphs for tensor in subgraph.tables(0)), default=0)
+
+
 def node_counts(model: ModelFile) -> list[int]:
     return [subgraph.span(3)[1] for subgraph in model.root().tables(2)]

@@ -4,9 +4,10 @@ import ctypes
 import os
 from typing import Any
 
+from edgeagent.delegates import survey
 from edgeagent.delegates.litert import api
 from edgeagent.delegates.litert.runtime import Runtime
-from edgeagent.errors import ModelError
+from edgeagent.errors import ModelError, Unsupported
 from edgeagent.model.file import ModelFile
 
 _EXTERNAL_BUFFERS = 9  # A slot of the Model table.
@@ -14,6 +15,10 @@ _EXTERNAL_BUFFERS = 9  # A slot of the Model table.
 
 def load_model(runtime: Runtime, model: ModelFile, *, for_npu: bool) -> tuple[api.Handle, Any]:
     """A LiteRtModel, and the memory that must outlive it."""
+    if survey.highest_rank(model) > api.MAX_RANK:  # The loader would write past the end of a layout.
+        if for_npu:
+            raise Unsupported(f"LiteRT's NPU compilers take no tensor with more than {api.MAX_RANK} axes.")
+        return _load_unseen(runtime, model)
     if model.path and (for_npu or model.root().span(_EXTERNAL_BUFFERS)[1]):
         # Vendors' libraries want a file descriptor, and weights in other files are sought beside this one.
         return runtime.library.get("CreateModelFromFile", runtime.handle, os.fsencode(model.path)), None
