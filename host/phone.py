@@ -1,7 +1,9 @@
 """The Python API. Methods take the command line's options as keywords, with `_` for `-`."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from edgeagent.delegates import Kernel
 from edgeagent.errors import InputError
 from edgehost.device import Device
 from edgehost.job import Job
@@ -37,6 +39,21 @@ class Phone(Device):
         with Checker(Job.load(model, Options.of(options))) as checker:
             return compare(self, checker.start())
 
+    def diagnose(
+        self,
+        model: PathLike,
+        out: PathLike | None = None,
+        fix: PathLike | None = None,
+        layers: bool = False,
+        **options: Any,
+    ) -> Report:
+        """Find the operators at fault. `out` receives models that show them, and `fix` the repaired model."""
+        from edgehost.diagnose.command import Diagnosis
+        from edgehost.verify import Checker
+
+        with Checker(Job.load(model, Options.of(options))) as checker:
+            return Diagnosis(checker.start(), out, fix, layers).run(self)
+
     def run(
         self, name_or_model: PathLike, inputs: Any, out: PathLike | None = None, **options: Any
     ) -> "RunReport":
@@ -46,6 +63,11 @@ class Phone(Device):
         return run(
             self, name_or_model, out, Options.of({"inputs": inputs, **options}), keep_outputs=out is None
         )
+
+    @cached_property
+    def dropped_kernels(self) -> list[Kernel]:
+        """Of interpreters that were collected, which may happen mid-request. The next one closes them."""
+        return []
 
     def interpreter(
         self, model_path: PathLike | None = None, model_content: bytes | None = None, **options: Any

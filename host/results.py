@@ -49,6 +49,8 @@ class Result:
     api: str | None = None
     driver: str | None = None
     refusals: list[str] | None = None
+    refused: list[dict[str, Any]] | None = None  # op, nodes and reason, from a diagnosis.
+    layers: list[dict[str, Any]] | None = None  # Each tensor's error, from a diagnosis.
     repair: str | None = None  # How the model or the plan was changed to make this backend right.
     warm_init_ms: float | None = None  # From a filled cache. `init_ms` is the cold start.
 

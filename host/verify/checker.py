@@ -34,6 +34,7 @@ class Checker:
         self._exam: Exam | None = None
         self._child = Child(job.options.timeout)
         self._is_started = False
+        self._results: dict[tuple[Device, Plan], Result] = {}
 
     def start(self) -> Self:
         """Begin computing the reference, in the background."""
@@ -101,7 +102,12 @@ class Checker:
         except Unsupported as error:
             result.verdict, result.reason = Verdict.UNSUPPORTED, str(error)
             result.init_ms = result.delegated_nodes = result.latency_ms = None
+        self._results[device, plan] = result
         return result
+
+    def result(self, device: "Device", plan: Plan) -> Result | None:
+        """What the last check of this plan found, if there was one."""
+        return self._results.get((device, plan))
 
     def close(self) -> None:
         self._child.close()

@@ -5,16 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from edgeagent.errors import Unsupported, WorkerError
-from edgeagent.kernels import constant_array
 from edgeagent.model.effects import called_subgraphs
-from edgeagent.model.graph import OMITTED
 from edgeagent.plan import Config, Plan
 from edgehost.results import Verdict
 from edgehost.verify.bisection import bisect_faults
-from edgehost.verify.limits import HALF_MAX, MAX_SUM_ERROR, in_float32, may_use_half
+from edgehost.verify.limits import MAX_SUM_ERROR, in_float32, may_use_half
+from edgehost.verify.overflow import Overflow, find_overflows
 from edgehost.verify.pieces import Prober, Trial
 
 if TYPE_CHECKING:
@@ -29,18 +26,18 @@ _SUMMING = {
 
 @dataclass(frozen=True)
 class Fault:
-    nodes: tuple[int, ...]  # The fewest that show it. The last is the one that is named.
+    node: int  # The one that is named.
+    nodes: tuple[int, ...]  # The fewest that show the fault.
     op: str
     verdict: Verdict
     symptom: str
 
     @property
     def sentence(self) -> str:
-        company = f", after node {self.nodes[0]}," if len(self.nodes) > 1 else ""
-        return f"node {self.nodes[-1]} ({self.op}){company} {self.symptom}"
+        return f"node {self.node} ({self.op}) {self.symptom}"
 
     def to_json(self) -> dict[str, Any]:
-        return {"node": self.nodes[-1], "op": self.op, "nodes": list(self.nodes), "reason": self.sentence}
+        return {"node": self.node, "op": self.op, "nodes": list(self.nodes), "reason": self.sentence}
 
 
 class Inquiry:
@@ -79,6 +76,15 @@ class Inquiry:
             suspects[part.config] = sorted(nodes)
         return suspects
 
+    def passed_over(self) -> list[int]:
+        """The nodes that were offered to the plan's accelerator, and that it left to the CPU."""
+        listed = {number for part in self.plan.parts for number in part.nodes or ()}
+        config = self.plan.parts[0].config
+        if not config.is_accelerator:
+            return []
+        left = set(range(len(self._graph.nodes))) - self._reference.cutter.constant_nodes
+        return sorted(left - listed - set(self._offered(config)))
+
     def each_node(self) -> list[Fault]:
         """Try every suspect alone. In a quantised model, nothing coarser tells a fault from drift."""
         faults, self.untried = [], 0
@@ -95,6 +101,13 @@ class Inquiry:
                         self.untried += 1
                     advance(1)
         return self.confirmed(faults)
+
+    def overflows(self) -> Iterator[Fault]:
+        """Values past float16's range, where the nodes that handle them really fail. Masks often do no harm."""
+        for config, nodes in self.suspects().items():
+            for overflow in find_overflows(self._reference, self.prober.trace, nodes * may_use_half(config)):
+                if self.prober.trial(overflow.nodes, config).verdict in (Verdict.WRONG, Verdict.IMPRECISE):
+                    yield self._overflow_fault(overflow)
 
     def bisect(self, *, is_known_bad: bool) -> Iterator[Fault]:
         for config, nodes in self.suspects().items():
@@ -132,6 +145,7 @@ class Inquiry:
             return []
 
     def _offered(self, config: Config) -> Sequence[int]:
+        """Where the whole model left no evidence, the backend is asked. If it cannot say, all are suspect."""
         if self._taken is None:
             try:
                 with self._device.worker(self.prober.timeout_s) as worker:
@@ -142,11 +156,13 @@ class Inquiry:
         return self._taken
 
     def _fault(self, trial: Trial, config: Config) -> Fault:
-        fault = Fault(trial.nodes, self._graph.nodes[trial.nodes[-1]].op, trial.verdict, trial.symptom)
+        node = trial.nodes[-1]
+        company = f", when it follows node {trial.nodes[0]}" if len(trial.nodes) > 1 else ""
+        fault = Fault(node, trial.nodes, self._graph.nodes[node].op, trial.verdict, trial.symptom + company)
         if not may_use_half(config) or trial.verdict not in (Verdict.WRONG, Verdict.IMPRECISE):
             return fault
-        if (value := self._overflow(trial.nodes)) is not None:
-            return replace(fault, verdict=Verdict.IMPRECISE, symptom=f"overflows float16 with {value:.3g}")
+        if overflows := find_overflows(self._reference, self.prober.trace, trial.nodes):
+            return self._overflow_fault(overflows[0])
         if trial.verdict == Verdict.IMPRECISE or (fault.op in _SUMMING and self._is_sum_error(trial, config)):
             return replace(fault, verdict=Verdict.IMPRECISE, symptom=f"{trial.symptom} in float16")
         return fault
@@ -156,17 +172,6 @@ class Inquiry:
             return self.prober.trial(trial.nodes, twin).verdict == Verdict.PASS
         return trial.relative_l2 < MAX_SUM_ERROR and not self._reference.is_quantized
 
-    def _overflow(self, nodes: Sequence[int]) -> float | None:
-        """The largest value that these nodes read or write, if float16 cannot hold it."""
-        extremes = [0.0]
-        for number in self._reference.cutter.piece(nodes).nodes:
-            node = self._graph.nodes[number]
-            for index in {*node.inputs, *node.outputs} - {OMITTED}:
-                tensor = self._graph.tensors[index]
-                is_constant = tensor.data is not None and tensor.dtype == "float32"
-                arrays = [constant_array(tensor)] if is_constant else self.prober.trace.get(index, ())
-                if tensor.dtype == "float32" or (tensor.quantization and tensor.quantization.scales):
-                    for real in filter(np.size, self._reference.reals(index, arrays)):
-                        extremes += [float(real.min()), float(real.max())]
-        largest = max((value for value in extremes if not np.isnan(value)), key=abs)
-        return largest if abs(largest) > HALF_MAX else None
+    def _overflow_fault(self, overflow: Overflow) -> Fault:
+        op, symptom = self._graph.nodes[overflow.origin].op, f"overflows float16 with {overflow.value:.3g}"
+        return Fault(overflow.origin, tuple(overflow.nodes), op, Verdict.IMPRECISE, symptom)

@@ -49,14 +49,14 @@ class Prober:
     def __init__(self, device: "Device", reference: Reference, feed: Feed, options: Options) -> None:
         self.reference = reference
         self.trials = 0
-        self._feed, self._options = feed, options
+        self.feed, self._options = feed, options
         self.timeout_s = options.timeout or PIECE_TIMEOUT_S
         self._worker = device.worker(self.timeout_s)
         self._known: dict[tuple[Config, tuple[int, ...]], Trial] = {}
 
     @cached_property
     def trace(self) -> Trace:
-        return self.reference.whole_trace(self._feed)
+        return self.reference.whole_trace(self.feed)
 
     def trial(self, nodes: Sequence[int], config: Config) -> Trial:
         key = config, tuple(nodes)
@@ -111,7 +111,7 @@ class Prober:
             limits = default_limits(True, is_half)
         else:
             limits = piece_limits(reference.is_quantized, is_half, in_steps, self._options.max_steps)
-        expected, runs = (_by_run(piece.outputs, found) for found in (tensors, actual))
+        expected, runs = (by_run(piece.outputs, found) for found in (tensors, actual))
         steps = _most_steps(expected, runs) if in_steps and is_single else None
         if steps is not None and steps <= limits.steps:
             return Trial(tuple(nodes), Verdict.PASS)
@@ -152,9 +152,9 @@ class Prober:
     def feed_for(self, piece: Piece, tensors: Trace) -> Feed:
         samples = [
             replace(sample, values=[to_value(tensors[index][run]) for index in piece.inputs])
-            for run, sample in enumerate(self._feed.samples)
+            for run, sample in enumerate(self.feed.samples)
         ]
-        return Feed(samples, self._feed.has_state)
+        return Feed(samples, self.feed.has_state)
 
     def rest(self) -> None:
         """End the worker. Another trial starts one again."""
@@ -182,7 +182,7 @@ def _by_tensor(indices: Sequence[int], runs: Sequence[Run]) -> Trace:
     return {index: [run[position] for run in runs] for position, index in enumerate(indices)}
 
 
-def _by_run(indices: Sequence[int], tensors: Mapping[int, Sequence[np.ndarray]]) -> list[Run]:
+def by_run(indices: Sequence[int], tensors: Mapping[int, Sequence[np.ndarray]]) -> list[Run]:
     return [list(run) for run in zip(*(tensors[index] for index in indices), strict=True)]
 
 

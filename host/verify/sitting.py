@@ -83,13 +83,16 @@ class Sitting:
     def _faults(self, inquiry: Inquiry) -> list[Fault]:
         if self._reference.is_quantized and (self._is_accelerated or self.outputs.verdict in _FAILED):
             return inquiry.each_node()
+        if self.outputs.verdict == Verdict.INCONCLUSIVE:
+            return []
+        if not self.outputs.is_accepted and (overflow := next(inquiry.overflows(), None)):
+            return [overflow]
         faults = []
-        if self.outputs.verdict != Verdict.INCONCLUSIVE:
-            for fault in inquiry.bisect(is_known_bad=False):
-                faults += inquiry.confirmed([fault])
-                if faults and faults[-1].verdict == Verdict.WRONG:
-                    break
-        return [fault for fault in faults if fault.verdict in _FAILED]
+        for fault in inquiry.bisect(is_known_bad=False):
+            faults += inquiry.confirmed([fault] if fault.verdict in _FAILED else [])
+            if faults and faults[-1].verdict == Verdict.WRONG:
+                break
+        return faults
 
     def _with_nodes(self, faults: Sequence[Fault], inquiry: Inquiry) -> Judgement:
         found = self.outputs

@@ -1,0 +1,59 @@
+"""Where a model's values grow past what float16 can hold."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from edgeagent.kernels import constant_array
+from edgeagent.model.graph import OMITTED
+from edgehost.verify.limits import HALF_MAX
+from edgehost.verify.reference import Reference, Trace
+from edgehost.verify.roles import is_quantized
+
+
+@dataclass
+class Overflow:
+    origin: int  # The node that first makes the value, or reads it from a constant. It may be on the CPU.
+    value: float
+    nodes: list[int]  # Those among the given nodes that then read or write it.
+
+
+def find_overflows(reference: Reference, trace: Trace, nodes: Iterable[int]) -> list[Overflow]:
+    cutter = reference.cutter
+    graph = cutter.graph
+
+    @cache
+    def extreme(index: int) -> float:
+        """A tensor's largest value, if float16 cannot hold it. Else zero."""
+        tensor = graph.tensors[index]
+        if index == OMITTED or not (tensor.dtype == "float32" or (is_quantized(tensor) and index in trace)):
+            return 0.0
+        arrays = trace.get(index, ()) if tensor.data is None else [constant_array(tensor)]
+        ends = [
+            np.array([np.fmin.reduce(array, None), np.fmax.reduce(array, None)])
+            for array in arrays
+            if array.size
+        ]
+        largest = max(
+            (float(end) for real in reference.reals(index, ends) for end in real), key=abs, default=0.0
+        )
+        return largest if abs(largest) > HALF_MAX else 0.0
+
+    def origin_of(number: int) -> int:
+        while True:
+            sources = (
+                cutter.producers.get(index, number) for index in graph.nodes[number].inputs if extreme(index)
+            )
+            if (earlier := min(sources, default=number)) >= number:
+                return number
+            number = earlier
+
+    found: dict[int, Overflow] = {}
+    for number in nodes:
+        node = graph.nodes[number]
+        if value := max(map(extreme, (*node.inputs, *node.outputs)), key=abs):
+            origin = origin_of(number)
+            found.setdefault(origin, Overflow(origin, value, [])).nodes.append(number)
+    return list(found.values())
