@@ -13,6 +13,7 @@ import edgehost
 from edgeagent.model.file import ModelFile, Signature
 from edgeagent.model.graph import Model
 from edgeagent.plan import Config, Part, Plan
+from edgehost import savedmodel
 from edgehost.backends import backend_names, thread_counts
 from edgehost.options import BACKENDS, DEPLOY, Options, PathLike
 from edgehost.results import Result, Verdict
@@ -21,12 +22,10 @@ if TYPE_CHECKING:
     from edgehost.inputs import Samples
 
 
-def open_model(path: PathLike) -> ModelFile:
+def open_model(path: PathLike, signature: str | None = None) -> ModelFile:
     """A .tflite file, or a SavedModel, which is converted once."""
-    if os.path.isdir(path) or Path(path).name in ("saved_model.pb", "saved_model.pbtxt"):
-        from edgehost.savedmodel import converted
-
-        model = ModelFile.open(converted(Path(path)))
+    if savedmodel.is_savedmodel(path):
+        model = ModelFile.open(savedmodel.converted(path, signature))
         model.label = str(path)
         return model
     return ModelFile.open(path)
@@ -44,7 +43,7 @@ class Job:
         """Raises InputError for a mistyped backend or a file that is no model, before any device is touched."""
         backend_names(options)
         thread_counts(options)
-        model = open_model(path)
+        model = open_model(path, options.signature)
         model.check_whole()
         return cls(Path(os.path.abspath(path)).name, model, model.signature(options.signature), options)
 

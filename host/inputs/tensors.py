@@ -16,26 +16,38 @@ from edgehost.options import Options
 MAX_INPUT_BYTES = 2 << 30
 
 
+def parse_shapes(
+    given: Sequence[str] | dict[str, Sequence[int]], *, may_stay_open: bool = False
+) -> dict[str, tuple[int, ...]]:
+    """`--input-shape` by input name, which is empty where none is given. A size of -1 stays open."""
+    if isinstance(given, dict):
+        texts = [(name, ",".join(map(str, shape))) for name, shape in given.items()]
+    else:
+        texts = [item.rpartition("=")[::2] for item in ([given] if isinstance(given, str) else given)]
+    shapes = {}
+    for name, text in texts:
+        sizes = [size.strip() for size in text.strip("[]() ").lower().replace("x", ",").split(",")]
+        if not all(
+            (size.isdecimal() and int(size) > 0) or (may_stay_open and size == "-1") for size in sizes
+        ):
+            raise InputError(
+                f"--input-shape has {text!r}. Give sizes with commas between, such as 1,224,224,3."
+            )
+        shapes[name] = tuple(map(int, sizes))
+    return shapes
+
+
 def sized_ports(ports: Sequence[Port], options: Options) -> list[Port]:
     """The inputs, with the shapes that `--input-shape` gives them."""
-    given = options.input_shape
-    if isinstance(given, dict):
-        shapes = [(name, ",".join(map(str, shape))) for name, shape in given.items()]
-    else:
-        shapes = [item.rpartition("=")[::2] for item in ([given] if isinstance(given, str) else given)]
     sized = list(ports)
-    for name, text in shapes:
+    for name, sizes in parse_shapes(options.input_shape).items():
         if not name and len(ports) != 1:
+            text = ",".join(map(str, sizes))
             raise InputError(
                 f"Say which input --input-shape is for, as NAME={text}: {describe_ports(ports)}."
             )
         position = position_of(name, ports, "input") if name else 0
-        sizes = text.strip("[]() ").lower().replace("x", ",").split(",")
-        if not all(size.strip().isdecimal() and int(size) > 0 for size in sizes):
-            raise InputError(
-                f"--input-shape has {text!r}. Give sizes with commas between, such as 1,224,224,3."
-            )
-        shape = fitted_shape(tuple(map(int, sizes)), ports[position])
+        shape = fitted_shape(sizes, ports[position])
         sized[position] = replace(ports[position], shape=shape, shape_signature=shape)
     for port in sized:
         if (byte_size(port.dtype, port.shape) or 0) > MAX_INPUT_BYTES or min(port.shape, default=0) < 0:

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import logging
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,10 +15,8 @@ from edgehost.paths import cache_dir
 from edgehost.savedmodel.locate import PathLike, graph_file, unreadable
 
 
-def converted(
-    path: PathLike, signature: str | None = None, tell: Callable[[str], None] | None = None
-) -> Path:
-    """The .tflite file, which is named after the SavedModel's folder. `tell` gets the notes for the user."""
+def converted(path: PathLike, signature: str | None = None) -> Path:
+    """The .tflite file, which is named after the SavedModel's folder. Flex operators are logged as warnings."""
     graph = graph_file(path)
     place = cache_dir() / "converted" / _key(graph, signature)
     place.mkdir(parents=True, exist_ok=True)
@@ -30,15 +29,15 @@ def converted(
         except (FileNotFoundError, ValueError, StopIteration):
             from edgehost.savedmodel.conversion import convert
 
-            notes = convert(path, target, signatures=[signature] if signature else []).notes
+            notes = convert(path, target, signatures=[signature] if signature else []).flex_notes
             source, remembered = target, {"sha256": _sha256(target), "notes": notes}
             with staged_file(record) as file:
                 file.write(json.dumps(remembered).encode())
         if source != target:  # The same model, in a folder of another name.
             with open(source, "rb") as original, staged_file(target) as copy:
                 shutil.copyfileobj(original, copy)
-    for note in remembered["notes"] if tell else ():
-        tell(note)
+    for note in remembered["notes"]:
+        logging.getLogger(__name__).warning(note)
     return target
 
 

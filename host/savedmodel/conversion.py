@@ -13,7 +13,8 @@ from edgehost.savedmodel.checkpoint.bundle import read_variables
 from edgehost.savedmodel.fusion import fuse
 from edgehost.savedmodel.ir.dims import to_sizes
 from edgehost.savedmodel.ir.export import Entry, export_model
-from edgehost.savedmodel.ir.graph import Graph, Op, Value, fingerprint
+from edgehost.savedmodel.ir.graph import Graph, Op, Value
+from edgehost.savedmodel.ir.twins import compute_alike
 from edgehost.savedmodel.locate import PathLike
 from edgehost.savedmodel.messages import folder
 from edgehost.savedmodel.refusal import ConversionError
@@ -40,12 +41,14 @@ class Conversion:
     left_out: dict[str, str] = field(default_factory=dict)  # Why each signature is.
 
     @property
+    def flex_notes(self) -> list[str]:
+        return [f"{op} became a Flex operator, as {why}." for op, why in self.flex.items()]
+
+    @property
     def notes(self) -> list[str]:
-        notes = [
-            f"{op} became a Flex operator, which plain LiteRT cannot run: {why}."
-            for op, why in self.flex.items()
+        return self.flex_notes + [
+            f"The signature {key!r} is left out. {why}" for key, why in self.left_out.items()
         ]
-        return notes + [f"The signature {key!r} is left out. {why}" for key, why in self.left_out.items()]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -160,14 +163,12 @@ def _entries(
 
 
 def _merge_twins(entries: list[Entry]) -> list[Entry]:
-    identities: list[Any] = []
     merged: list[Entry] = []
     for entry in entries:
-        identity = [value.name for value in entry.graph.inputs], entry.output_names, fingerprint(entry.graph)
-        if identity in identities:
-            merged[identities.index(identity)].keys.extend(entry.keys)
+        alike = (other for other in merged if other.output_names == entry.output_names)
+        if twin := next((other for other in alike if compute_alike(other.graph, entry.graph)), None):
+            twin.keys.extend(entry.keys)
         else:
-            identities.append(identity)
             merged.append(entry)
     return merged
 

@@ -1,6 +1,6 @@
 """Values, operators and graphs. New operators go to the graph of the innermost `with graph.building()`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -132,23 +132,6 @@ def constant(values: Any, dtype: str = "int32", name: str = "") -> Value:
 def scalar_of(value: Value) -> Any:
     """The number that a constant of one element holds, else None."""
     return value.array.item() if value.array is not None and value.array.size == 1 else None
-
-
-def fingerprint(graph: Graph) -> list[Any]:
-    """Equal for graphs that compute the same in the same way, whatever their values are called."""
-    numbers = {value: number for number, value in enumerate(graph.inputs)}
-
-    def keys(values: Sequence[Value]) -> list[Any]:
-        return [
-            numbers.setdefault(value, len(numbers)) if value.array is None else key_of(value)
-            for value in values
-        ]
-
-    parts: list[Any] = [[(value.dtype, repr(value.known_shape)) for value in graph.inputs]]
-    for op in graph.ops:
-        subgraphs = list(map(fingerprint, op.subgraphs.values()))
-        parts.append((op.kind, op.options, op.custom_options, keys(op.inputs), keys(op.outputs), subgraphs))
-    return [*parts, keys(graph.outputs)]
 
 
 def key_of(value: Value) -> Any:

@@ -1,0 +1,1 @@
+"""Checks a converted model, on stock LiteRT, against the SavedModel on TensorFlow."""
