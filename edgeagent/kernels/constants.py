@@ -65,7 +65,7 @@ def _densify(values: np.ndarray, shape: tuple[int, ...], sparsity: Any) -> np.nd
                 raise ValueError("a level has more entries than the tensor")
             positions = (positions[:, None] + np.arange(level.denseSize) * strides[axis]).reshape(-1)
         else:
-            counts = np.diff(np.asarray(level.arraySegments.values, np.int64))
+            counts: np.ndarray = np.diff(np.asarray(level.arraySegments.values, np.int64))
             stored = level.arrayIndices.values
             indices = np.asarray([] if stored is None else stored, np.int64)
             if counts.sum() != indices.size:

@@ -77,13 +77,14 @@ def is_blockwise(tensor: Tensor) -> bool:
 
 
 def require_dequantizable(site: Site, tensor: Tensor) -> None:
-    details = tensor.quantization and tensor.quantization.details
+    details = tensor.quantization.details if tensor.quantization else None
     if details is None:
         scales_of(site, tensor)
     elif not is_blockwise(tensor) or details.blockSize < 1:
         raise site.unsupported(f"tensor {tensor.name!r} has a kind of quantisation that they do not know")
     else:
-        for index in {details.scales, *({details.zeroPoints} - {OMITTED})}:
+        offsets = [] if details.zeroPoints == OMITTED else [details.zeroPoints]
+        for index in (details.scales, *offsets):
             if not 0 <= index < len(site.tensors) or site.tensors[index].data is None:
                 raise site.unsupported(f"the block scales of tensor {tensor.name!r} are not constants")
 

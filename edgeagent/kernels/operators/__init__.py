@@ -6,6 +6,7 @@ Public functions on arrays need no node, so that other runtimes' operators can s
 from edgeagent.kernels.operators import (  # noqa: F401
     activations,
     arithmetic,
+    audio,
     comparison,
     conversion,
     convolution,

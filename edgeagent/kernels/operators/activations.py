@@ -158,11 +158,16 @@ def _logistic_chords(values: np.ndarray, scale: float, is_tanh: bool) -> np.ndar
     return np.where(positions >= 0, heights + 512, (1 << 25) - heights + 511) >> 10
 
 
+def _logistic_in_float32(values: np.ndarray) -> np.ndarray:
+    """With a power of two as the scale, results lie so near to ties that each rounding matters."""
+    return 1 / (1 + np.exp(-values).astype(np.float32))
+
+
 def _sigmoid(function: Run, site: Site) -> Run:
     if _is_float(site):
         return function
     if site.input(0).dtype != "int16":
-        return sampled(site, function)
+        return sampled(site, np.tanh if function is np.tanh else _logistic_in_float32)
     scale = float(affine(site, site.input(0)).scale)
     return tabulated(site, partial(_logistic_chords, scale=scale, is_tanh=function is np.tanh))
 

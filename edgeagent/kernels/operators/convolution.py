@@ -45,8 +45,8 @@ def convolve(values: np.ndarray, filters: np.ndarray, sliding: Sliding) -> np.nd
     matrices = filters.reshape(groups, outputs // groups, taps * inputs).swapaxes(1, 2)
     result = np.empty((*positions, outputs), values.dtype)
     for band in _bands(windows):
-        patches = windows[band].reshape(-1, taps, groups, inputs)
-        patches = patches.transpose(2, 0, 1, 3).reshape(groups, -1, taps * inputs)
+        grouped = windows[band].reshape(-1, taps, groups, inputs)
+        patches = grouped.transpose(2, 0, 1, 3).reshape(groups, -1, taps * inputs)
         sums = result[band].reshape(-1, groups, outputs // groups)
         np.matmul(patches, matrices, out=sums.swapaxes(0, 1))
     return result

@@ -18,7 +18,7 @@ def number_range(start: np.ndarray, limit: np.ndarray, step: np.ndarray) -> np.n
     if step == 0 or (limit.item() - start.item()) * step.item() < 0:
         raise ValueError(f"steps of {step} do not lead from {start} to {limit}")
     if start.dtype.kind != "f":
-        return np.arange(start.item(), limit.item(), step.item(), start.dtype)
+        return np.arange(start.item(), limit.item(), step.item(), dtype=start.dtype)
     terms = np.full(math.ceil(((limit - start) / step).item()), step.item(), start.dtype)
     terms[:1] = start
     return terms.cumsum()

@@ -1,11 +1,10 @@
 """Non-maximum suppression, and the post-processing of SSD detectors. Boxes are [y1, x1, y2, x2]."""
 
-import struct
 from typing import Any, NamedTuple
 
 import numpy as np
-from flatbuffers import flexbuffers
 
+from edgeagent.kernels.custom_options import read_options
 from edgeagent.kernels.operators.search import descending_order
 from edgeagent.kernels.quantization import dequantize, is_quantized
 from edgeagent.kernels.registry import FLOAT, INDEX, REAL, SAME, Run, operator, plain
@@ -137,11 +136,7 @@ class _Detector(NamedTuple):
 
 @operator("CUSTOM:TFLite_Detection_PostProcess", REAL, REAL, REAL, output=FLOAT, output_count=4)
 def _detection_postprocess(site: Site) -> Run:
-    try:
-        entries = flexbuffers.GetRoot(bytes(site.node.custom_options)).AsMap.Value
-    except (ValueError, TypeError, IndexError, KeyError, struct.error, RecursionError):
-        raise site.unsupported("its options cannot be read") from None
-    detector = _Detector(**{name: entries[name] for name in _Detector._fields if name in entries})
+    detector = read_options(site, _Detector)
     if min(detector.num_classes, detector.max_classes_per_detection) < 1:
         raise site.unsupported("its options name no classes")
 

@@ -24,8 +24,8 @@ def _erfc_polynomial(degree: int) -> list[float]:
     """erfc(z) * exp(z * z) is smooth in (z - 3) / (z + 3). Highest power first."""
     from numpy.polynomial import Chebyshev, Polynomial
 
-    def scaled(points: np.ndarray) -> list[float]:
-        return [math.erfc(z) * math.exp(z * z) for z in 3 * (1 + points) / (1 - points)]
+    def scaled(points: np.ndarray) -> np.ndarray:
+        return np.array([math.erfc(z) * math.exp(z * z) for z in 3 * (1 + points) / (1 - points)])
 
     series = Chebyshev.interpolate(scaled, degree, [-1, (ERFC_REACH - 3) / (ERFC_REACH + 3)])
     return series.convert(kind=Polynomial).coef[::-1].tolist()

@@ -44,7 +44,7 @@ def gather(values: np.ndarray, indices: np.ndarray, axis: int = 0, batch_axes: i
 def gather_nd(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
     if not indices.shape[-1]:
         return np.broadcast_to(values, indices.shape[:-1] + values.shape)
-    return values[*coordinates(indices), ...]
+    return np.asarray(values[coordinates(indices)], values.dtype)
 
 
 def _hashtable_lookup(

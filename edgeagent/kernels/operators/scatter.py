@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from edgeagent.kernels.operators.gather import coordinates, nonnegative
-from edgeagent.kernels.registry import ANY, BOOL, FLOAT, INDEX, NUMBER, SAME, plain
+from edgeagent.kernels.registry import ANY, BOOL, FLOAT, INDEX, NUMBER, SAME, Run, operator, plain
+from edgeagent.kernels.site import Site
+from edgeagent.model.schema import schema
 
 
 def scatter_nd(indices: np.ndarray, updates: np.ndarray, shape: np.ndarray) -> np.ndarray:
@@ -26,7 +28,8 @@ def sparse_to_dense(
 def reduce_segments(function: np.ufunc, values: np.ndarray, segments: np.ndarray, count: Any) -> np.ndarray:
     """Values in a negative segment are dropped. An empty maximum or minimum is the type's finite limit."""
     limits: Any = np.finfo(values.dtype) if values.dtype.kind == "f" else np.iinfo(values.dtype)
-    start = {np.maximum: limits.min, np.minimum: limits.max}.get(function, function.identity)
+    starts: dict[np.ufunc, Any] = {np.maximum: limits.min, np.minimum: limits.max}
+    start = starts.get(function, function.identity)
     result = np.full((np.asarray(count).item(), *values.shape[segments.ndim :]), start, values.dtype)
     function.at(result, segments[segments >= 0], values[segments >= 0])
     return result
@@ -34,6 +37,37 @@ def reduce_segments(function: np.ufunc, values: np.ndarray, segments: np.ndarray
 
 def segment_sum(values: np.ndarray, segments: np.ndarray) -> np.ndarray:
     return reduce_segments(np.add, values, nonnegative(segments), segments.max(initial=-1) + 1)
+
+
+@operator(
+    "EMBEDDING_LOOKUP_SPARSE",
+    INDEX,
+    INDEX,
+    INDEX,
+    FLOAT,
+    FLOAT,
+    options=schema.EmbeddingLookupSparseOptionsT,
+    data_input=4,
+    shape_inputs=(2,),
+)
+def _embedding_lookup_sparse(site: Site) -> Run:
+    """Weighted sums of a table's rows. The last coordinate of each entry is its place within a sum."""
+    combiner = site.options.combiner
+
+    def run(*arrays: np.ndarray) -> np.ndarray:
+        rows, entries, shape, weights, table = arrays
+        weights = weights.reshape(-1, *[1] * (table.ndim - 1))
+
+        def total(terms: np.ndarray) -> np.ndarray:
+            return scatter_nd(entries[:, :-1], terms, np.append(shape[:-1], terms.shape[1:]))
+
+        sums = total(table[nonnegative(rows)] * weights)
+        if combiner == schema.CombinerType.SUM:
+            return sums
+        divisors = total(weights) if combiner == schema.CombinerType.MEAN else np.sqrt(total(weights**2))
+        return sums / np.where(divisors == 0, 1, divisors)
+
+    return run
 
 
 def set_diagonal(matrices: np.ndarray, diagonals: np.ndarray) -> np.ndarray:

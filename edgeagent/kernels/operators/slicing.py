@@ -38,13 +38,13 @@ def slice_index(
 
 def slice_block(values: np.ndarray, begin: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """A size of -1 reaches to the end."""
-    index = []
+    index: list[Any] = []
     for start, size, extent in zip(begin.tolist(), sizes.tolist(), values.shape, strict=True):
         stop = extent if size == -1 else start + size
         if not 0 <= start <= stop <= extent:
             raise IndexError(f"the slice {start}:{stop} lies outside an axis of {extent}")
         index.append(slice(start, stop))
-    return values[*index, ...]
+    return values[tuple(index) or ...]
 
 
 def _cut(values: np.ndarray, sizes: list[int], axis: int) -> list[np.ndarray]:

@@ -25,7 +25,7 @@ def test_every_operator_has_a_recipe():
 
 @pytest.mark.parametrize("op", sorted(OPERATORS))
 def test_operator_agrees_with_stock_litert(op):
-    @settings(max_examples=150 if op in MANY_FORMS else 30)
+    @settings(max_examples=300 if op in MANY_FORMS else 50)
     @given(seeds)
     def check(seed):
         # The second run shows state that was kept, and work that was remembered.

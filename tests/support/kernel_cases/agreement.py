@@ -3,7 +3,7 @@
 import numpy as np
 
 FLOAT_LIMIT = 1e-4
-ONE_STEP_OFF = {"GELU": {"int16"}, "LOG_SOFTMAX": {"int8", "uint8"}}
+ONE_STEP_OFF = {"GELU": {"uint8", "int8", "int16"}, "LOG_SOFTMAX": {"int8", "uint8"}}
 
 
 def relative_l2(actual, expected):

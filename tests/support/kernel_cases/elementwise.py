@@ -157,6 +157,8 @@ def of_positive(case):
 def sigmoid(case):
     dtype = case.pick(F, *QUANTIZED)
     exact = scaled(2.0 ** case.number(-13, -11)) if dtype == I16 and case.flip() else None
+    if dtype in (U8, I8) and case.flip():
+        exact = scaled(2.0 ** case.number(-9, -3), case.number(0, 127))
     case.data(dtype, LONG, exact or case.quantization(dtype, 8))
     logistic = {U8: scaled(1 / 256), I8: scaled(1 / 256, -128), I16: scaled(2**-15)}
     tanh = {U8: scaled(1 / 128, 128), I8: scaled(1 / 128), I16: scaled(2**-15)}

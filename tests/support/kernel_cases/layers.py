@@ -18,6 +18,8 @@ def weights(case, dtype, shape, channel_axis=None):
     """Constant weights of about +-1, with a scale for each channel if an axis is given."""
     if dtype == F:
         return case.given(case.values(F, shape, -1, 1), constant=True)
+    if dtype == "signed uint8":  # As old converters stored dynamic-range weights.
+        return case.given(case.values(I8, shape, -127, 127), scaled(1 / 127), True, U8)
     if dtype == U8:
         return case.given(case.values(U8, shape), case.quantization(U8, 1), True)
     reach = {"int2": 1, "int4": 7, I8: 127, I16: 32767}[dtype]
@@ -131,7 +133,9 @@ def conv_3d_transpose(case):
 @recipe("FULLY_CONNECTED")
 def fully_connected(case):
     packed = [(source, stored) for source in (F, I8, I16) for stored in ("int4", "int2")]
-    source, stored = case.pick(*FORMS, *FORMS, *packed, (I16, I16), (F, "blocks"), (F, "sparse"))
+    source, stored = case.pick(
+        *FORMS, *FORMS, *packed, (I16, I16), (F, "blocks"), (F, "signed uint8"), (F, "sparse")
+    )
     units, width = case.number(4, 9), 64 if stored == "blocks" else 4 * case.pick(1, 5, 9)
     data = case.data(source, (*case.shape(1, 2), width))
     if stored == "blocks":
@@ -254,6 +258,26 @@ def detection_postprocess(case):
     case.node.custom_options = bytes(flexbuffers.Dumps(options))
     for _ in range(4):
         case.result(F)
+
+
+@recipe("CUSTOM:AudioSpectrogram")
+def audio_spectrogram(case):
+    case.result_like(case.data(F, (case.number(40, 200), case.number(1, 2))))
+    options = {
+        "window_size": case.number(2, 40),
+        "stride": case.number(1, 50),
+        "magnitude_squared": case.flip(),
+    }
+    case.node.custom_options = bytes(flexbuffers.Dumps(options))
+
+
+@recipe("CUSTOM:Mfcc")
+def mfcc(case):
+    case.result_like(case.data(F, (*case.shape(2, 2), case.pick(65, 257)), low=0))
+    case.indices([case.pick(16000, 22050)])
+    options = {"lower_frequency_limit": case.number(0, 300), "upper_frequency_limit": case.number(2000, 8000)}
+    options |= {"filterbank_channel_count": case.number(13, 40), "dct_coefficient_count": case.number(1, 13)}
+    case.node.custom_options = bytes(flexbuffers.Dumps(options))
 
 
 @recipe("CUSTOM:Convolution2DTransposeBias")

@@ -306,6 +306,18 @@ def give_block_scales(case, tensor):
     tensor.quantization = Quantization(details=schema.BlockwiseQuantizationT(index, -1, 32))
 
 
+@recipe("EMBEDDING_LOOKUP_SPARSE")
+def embedding_lookup_sparse(case):
+    shape = case.shape(2, 3)
+    entries = np.unique(coordinates(case, (8,), shape), axis=0)
+    case.data(I32, (len(entries),), low=0, high=4)
+    case.given(entries)
+    case.indices(shape)
+    case.data(F, (len(entries),), low=0.1)
+    case.result_like(case.data(F, (5, *case.shape(1, 2))))
+    case.options(combiner=case.number(0, 2))
+
+
 @recipe("HASHTABLE_LOOKUP")
 def hashtable_lookup(case):
     case.data(I32, (6,), low=0, high=9)
