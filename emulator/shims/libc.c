@@ -25,3 +25,10 @@ int bind(int fd, const struct socket_address *address, unsigned address_bytes) {
     }
     return (int)syscall(SYS_BIND, fd, address, address_bytes);
 }
+
+/* Python's `platform` module calls this on Android. Here every property reads as unset; `getprop` has them. */
+int __system_property_get(const char *name, char *value) {
+    (void)name;
+    value[0] = 0;
+    return 0;
+}
