@@ -1,5 +1,7 @@
 """Between raw tensor values and numpy arrays. Strings are object arrays of `bytes`."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -33,4 +35,10 @@ def to_value(data: ArrayLike) -> Value:
 
 def blank(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """Zeros, or empty strings."""
-    return np.full(shape, b"", object) if dtype.hasobject else np.zeros(shape, dtype)
+    try:
+        return np.full(shape, b"", object) if dtype.hasobject else np.zeros(shape, dtype)
+    except (MemoryError, ValueError):
+        size_bytes = math.prod(shape) * dtype.itemsize
+        raise Unsupported(
+            f"There is no room for {size_bytes:,} bytes of tensors. Use smaller inputs."
+        ) from None

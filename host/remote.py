@@ -1,6 +1,7 @@
 """`phone.interpreter(...)`: the methods of `tf.lite.Interpreter`, for a model that runs on a device."""
 
-from typing import Any
+import weakref
+from typing import TYPE_CHECKING, Any
 
 from edgeagent.delegates import Evidence
 from edgeagent.errors import Unsupported
@@ -10,10 +11,12 @@ from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Cut, Part, Plan
 from edgeagent.values import Bytes
 from edgehost.backends import single_config
-from edgehost.device import Device
 from edgehost.job import open_model
 from edgehost.kernel import RemoteKernel
 from edgehost.options import Options
+
+if TYPE_CHECKING:
+    from edgehost.phone import Phone
 
 
 class RemoteInterpreter(api.BaseInterpreter):
@@ -24,7 +27,7 @@ class RemoteInterpreter(api.BaseInterpreter):
 
     def __init__(
         self,
-        device: Device,
+        device: "Phone",
         model_path: api.PathLike | None = None,
         model_content: Bytes | None = None,
         *,
@@ -42,6 +45,8 @@ class RemoteInterpreter(api.BaseInterpreter):
         }
         options = Options.of(defaults | api.other_keywords(keywords))
         file = api.load_model(model_path, model_content, open_model)
+        while device.dropped_kernels:
+            device.dropped_kernels.pop().close()
         config = single_config(device, options)
         cut, ports = _cut_with_every_tensor(file) if experimental_preserve_all_tensors else (None, None)
 
@@ -55,6 +60,7 @@ class RemoteInterpreter(api.BaseInterpreter):
                 raise
             # It may yet take the static parts. If it takes none, this says why.
             self._kernel = prepare(Part(config), Part(Config("numpy"), ()))
+        weakref.finalize(self, device.dropped_kernels.append, self._kernel)
         super().__init__(file, KernelSession(file, self._kernel, ports))
 
     @property

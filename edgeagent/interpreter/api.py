@@ -54,10 +54,10 @@ class BaseInterpreter:
         self._main.allocate()
 
     def get_input_details(self) -> list[Details]:
-        return [self._get_tensor_details(index, 0) for index in self._catalogue.inputs(0)]
+        return [self._get_tensor_details(index, 0) for index in self._catalogue.inputs[0]]
 
     def get_output_details(self) -> list[Details]:
-        return [self._get_tensor_details(index, 0) for index in self._catalogue.outputs(0)]
+        return [self._get_tensor_details(index, 0) for index in self._catalogue.outputs[0]]
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
         count = self._catalogue.tensor_count(subgraph_index)
@@ -162,7 +162,7 @@ class BaseInterpreter:
                 index, self._catalogue.tensor(subgraph, index).shape_signature or entry.shape(index), shape
             )
         # Many scripts resize their outputs too, which LiteRT allows and then overrules.
-        if index in self._catalogue.inputs(subgraph):
+        if index in self._catalogue.inputs[subgraph]:
             entry.resize(index, shape)
 
     def _set_tensor(self, subgraph: int, index: int, value: ArrayLike) -> None:
@@ -202,7 +202,7 @@ class BaseInterpreter:
             )
         loans, self._loans = self._loans, []
         for index, array in {index: array for index, array, _ in loans}.items():
-            if index in self._catalogue.inputs(0) or self._catalogue.tensor(0, index).is_variable:
+            if index in self._catalogue.inputs[0] or self._catalogue.tensor(0, index).is_variable:
                 self._main.write(index, array)
 
 

@@ -35,6 +35,10 @@ class Delegation:
     carries: Callable[[int], Container[int]] | None = None
     may_refuse: bool = False  # Whether a partition that it refuses passes to the next delegate.
 
+    @property
+    def is_accelerator(self) -> bool:
+        return self.delegate.config.is_accelerator
+
 
 @dataclass(eq=False)
 class Partition:

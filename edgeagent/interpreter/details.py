@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgeagent.model.file import ModelFile
-from edgeagent.model.graph import OMITTED, Node, Quantization, Tensor
+from edgeagent.model.graph import OMITTED, Node, Quantization, Subgraph, Tensor
 
 Details = dict[str, Any]
 
@@ -28,33 +28,27 @@ class Catalogue:
 
     def __init__(self, file: ModelFile) -> None:
         self._file = file
-        self._subgraphs = file.root().tables(2)
+        subgraphs = file.root().tables(2)
+        self.subgraph_count = len(subgraphs)
+        self.inputs = [table.numbers(1) for table in subgraphs]
+        self.outputs = [table.numbers(2) for table in subgraphs]
+        self._tensor_counts = [table.span(0)[1] for table in subgraphs]
         self._ports: dict[tuple[int, int], Tensor] = {}
         for key in (None, *(definition.key or None for definition in file.signature_defs)):
             signature = file.signature(key)
             for port in (*signature.inputs, *signature.outputs):
-                table = self._subgraphs[signature.subgraph].item(0, port.index, "tensor")
+                table = subgraphs[signature.subgraph].item(0, port.index, "tensor")
                 quantization = Quantization(port.scales, port.zero_points, port.axis) if port.scales else None
                 self._ports[signature.subgraph, port.index] = Tensor(
                     table.text(3), port.dtype, port.shape, None, quantization, table.numbers(7) or None
                 )
 
-    @property
-    def subgraph_count(self) -> int:
-        return len(self._subgraphs)
-
     def tensor_count(self, subgraph: int) -> int:
-        if not 0 <= subgraph < len(self._subgraphs):
+        if not 0 <= subgraph < self.subgraph_count:
             raise ValueError(
                 f"Invalid subgraph index {subgraph} exceeds max subgraph index {self.subgraph_count}"
             )
-        return self._subgraphs[subgraph].span(0)[1]
-
-    def inputs(self, subgraph: int) -> tuple[int, ...]:
-        return self._subgraphs[subgraph].numbers(1)
-
-    def outputs(self, subgraph: int) -> tuple[int, ...]:
-        return self._subgraphs[subgraph].numbers(2)
+        return self._tensor_counts[subgraph]
 
     def tensor(self, subgraph: int, index: int) -> Tensor:
         if tensor := self._ports.get((subgraph, index)):
@@ -67,7 +61,7 @@ class Catalogue:
     def tensor_details(self, subgraph: int, index: int, shape: Sequence[int]) -> Details:
         tensor = self.tensor(subgraph, index)
         quantization = tensor.quantization or Quantization()
-        scales = np.array(quantization.scales, np.float32)
+        scales: np.ndarray = np.array(quantization.scales, np.float32)
         block_size = getattr(quantization.details, "blockSize", 0)
         if block_size:
             scales = np.frombuffer(
@@ -110,7 +104,7 @@ class Catalogue:
 
         return [describe(number, node) for number, node in enumerate(graph.nodes)]
 
-    def _parsed(self, subgraph: int) -> Any:
+    def _parsed(self, subgraph: int) -> Subgraph:
         from edgeagent.model.cut import shared_model
 
         return shared_model(self._file).subgraphs[subgraph]

@@ -1,48 +1,66 @@
 """Adding up what the accelerators of a mixed plan really took."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
 from edgeagent.delegates.base import Evidence
 from edgeagent.errors import Unsupported
-from edgeagent.interpreter.delegation import Partition
+from edgeagent.interpreter.delegation import Delegation, Partition
 from edgeagent.interpreter.executor import Executor
 from edgeagent.interpreter.graph import Graph
 
 
 def gather_evidence(executor: Executor, entry: Graph) -> Evidence:
-    """Only accelerators count, where there is one. Raises `Unsupported` if one of them took nothing."""
+    """Where there are accelerators, only they count."""
     total = executor.file.node_count
-    accelerators = [each for each in executor.delegations if each.delegate.config.is_accelerator]
-    if not accelerators:
-        return Evidence(total, total, list(range(len(entry.source.nodes))), runtime=f"numpy {np.__version__}")
-    partitions: dict[Graph, list[Partition]] = defaultdict(list)
-    for graph, step in executor.reachable_steps(entry):
-        if step.partition and step.partition.delegation in accelerators:
-            partitions[graph].append(step.partition)
-    everyone = [partition for found in partitions.values() for partition in found]
-    attempts = (
-        attempt for graph in executor.graphs if graph.layout for attempt in graph.layout.attempts.values()
-    )
-    refusals = [attempt for attempt in attempts if isinstance(attempt, str)]
-    for delegation in accelerators:
-        if not any(partition.delegation is delegation for partition in everyone):
-            cause = refusals[0] if refusals else "Each is constant, dynamic or stateful."
-            raise Unsupported(f"{delegation.delegate.config.backend} took none of its nodes. {cause}")
-    parts = [partition.kernel.evidence for partition in everyone]
-    counts = [_count(found) for found in partitions.values()]
-    nodes = [_taken(partition) for partition in partitions[entry]]
+    partitions = _partitions(executor, entry)
+    if not any(delegation.is_accelerator for delegation in executor.delegations):
+        runtimes = [partition.kernel.evidence.runtime for found in partitions.values() for partition in found]
+        runtime = ", ".join(filter(None, dict.fromkeys([*runtimes, f"numpy {np.__version__}"])))
+        return Evidence(total, total, list(range(len(entry.source.nodes))), _refusals(executor), runtime)
+    accelerated = {
+        graph: [partition for partition in found if partition.delegation.is_accelerator]
+        for graph, found in partitions.items()
+    }
+    parts = [partition.kernel.evidence for found in accelerated.values() for partition in found]
+    counts = [_count(found) for found in accelerated.values()]
+    nodes = [_taken(partition) for partition in accelerated.get(entry, ())]
+    first = parts[0] if parts else Evidence(total, 0)
     return Evidence(
         total,
         None if None in counts else sum(filter(None, counts)),
         None if None in nodes else sorted({number for taken in nodes for number in taken or ()}),
-        list(dict.fromkeys([*refusals, *(line for part in parts for line in part.refusals)])),
-        parts[0].runtime,
-        parts[0].api,
-        parts[0].driver,
-        next((part.cache for part in parts if part.cache != "hit"), "hit"),
+        list(dict.fromkeys([*_refusals(executor), *(line for part in parts for line in part.refusals)])),
+        first.runtime,
+        first.api,
+        first.driver,
+        next((part.cache for part in parts if part.cache != "hit"), first.cache),
     )
+
+
+def require_acceleration(executor: Executor, entry: Graph, delegations: Iterable[Delegation]) -> None:
+    """Raise `Unsupported` if an accelerator among these took nothing."""
+    active = {partition.delegation for found in _partitions(executor, entry).values() for partition in found}
+    for delegation in delegations:
+        if delegation.is_accelerator and delegation not in active:
+            cause = next(iter(_refusals(executor)), "Each is constant, dynamic or stateful.")
+            raise Unsupported(f"{delegation.delegate.config.backend} took none of its nodes. {cause}")
+
+
+def _partitions(executor: Executor, entry: Graph) -> dict[Graph, list[Partition]]:
+    partitions = defaultdict(list)
+    # Without delegates, the graph is not prepared before its inputs have their real shapes.
+    for graph, step in executor.reachable_steps(entry) if executor.delegations else ():
+        if step.partition:
+            partitions[graph].append(step.partition)
+    return partitions
+
+
+def _refusals(executor: Executor) -> list[str]:
+    layouts = (graph.layout for graph in executor.graphs if graph.layout)
+    return [attempt for layout in layouts for attempt in layout.attempts.values() if isinstance(attempt, str)]
 
 
 def _taken(partition: Partition) -> list[int] | None:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from edgeagent.delegates.base import Delegate, Event, Monitor
-from edgeagent.errors import Cancelled, InputError
+from edgeagent.errors import Cancelled, InputError, ModelError
 from edgeagent.interpreter.control import check_calls, control_kernel
 from edgeagent.interpreter.delegation import Delegation, Layout, Step
 from edgeagent.interpreter.graph import Graph
@@ -46,6 +46,11 @@ class Executor:
         self.file = file
         self.model = shared_model(file)
         check_calls(self.model, file.label)
+        for tensor in (tensor for source in self.model.subgraphs for tensor in source.tensors):
+            if min(tensor.shape, default=0) < 0:
+                raise ModelError(
+                    f"{file.label} gives tensor {tensor.name!r} a negative length. Export it again."
+                )
         self.monitor = Monitor(self._check_cancelled)
         self.should_cancel: Callable[[], bool] | None = None  # Asked between nodes.
         self.delegations: tuple[Delegation, ...] = ()

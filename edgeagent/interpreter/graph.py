@@ -336,5 +336,8 @@ class Graph:
                     return (
                         f"{self.nodes.label(number)} ({node.op}) reads tensor {index} before it has a value"
                     )
-            ready.update(node.outputs)
+            for index in node.outputs:
+                if index in ready and index != OMITTED and index not in self.nodes.variables:
+                    return f"{self.nodes.label(number)} ({node.op}) writes tensor {index}, which has a value"
+                ready.add(index)
         return ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from edgeagent.delegates.base import Kernel
 from edgeagent.errors import Unsupported
 from edgeagent.interpreter.delegation import as_array, as_value
-from edgeagent.interpreter.evidence import gather_evidence
+from edgeagent.interpreter.evidence import gather_evidence, require_acceleration
 from edgeagent.interpreter.executor import Executor
 from edgeagent.values import Value
 
@@ -62,9 +62,10 @@ class GraphKernel(Kernel):
 
     def _allocate(self) -> None:
         if not self._graph.is_allocated:
-            self._graph.allocate(check_shapes=False)
             self._gather_evidence()
+            self._graph.allocate(check_shapes=False)
 
     def _gather_evidence(self) -> None:
+        require_acceleration(self.executor, self._graph, self.executor.delegations)
         evidence = gather_evidence(self.executor, self._graph)
         self.evidence = evidence.renumbered(self._numbers) if self._numbers else evidence

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -68,7 +69,7 @@ class Interpreter(api.BaseInterpreter):
         """
         if self._executor:
             return self._executor
-        shapes = {index: self._main.shape(index) for index in self._catalogue.inputs(0)}
+        shapes = {index: self._main.shape(index) for index in self._catalogue.inputs[0]}
         executor = self._start_executor(shapes)
         self._session.close()
         self._use(executor)
@@ -94,14 +95,16 @@ class Interpreter(api.BaseInterpreter):
         else:
             delegate = create_delegate(self._config, self._environment)
         try:
-            return KernelSession(file, delegate.prepare(file))
+            kernel = delegate.prepare(file)
         except Unsupported:
             # It may yet take parts. If it takes none, the executor reports why.
             return None
+        weakref.finalize(self, kernel.close).atexit = False
+        return KernelSession(file, kernel)
 
     def _start_executor(self, shapes: Mapping[int, tuple[int, ...]] | None = None) -> Executor:
         from edgeagent.interpreter.backends import create_executor, offer_everything
-        from edgeagent.interpreter.evidence import gather_evidence
+        from edgeagent.interpreter.evidence import require_acceleration
 
         executor = create_executor(self._file, None, self._config, self._environment, **self._settings)
         try:
@@ -112,7 +115,7 @@ class Interpreter(api.BaseInterpreter):
             if self._config.kind != "numpy":
                 rest = offer_everything(executor, create_delegate(self._config, self._environment))
                 executor.set_delegations([*executor.delegations, rest])
-            gather_evidence(executor, executor.main)
+                require_acceleration(executor, executor.main, [rest])
         except BaseException:
             executor.close()
             raise

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgeagent.arrays import blank
-from edgeagent.errors import InputError, Unsupported
+from edgeagent.errors import InputError
 from edgeagent.interpreter.arena import ALIGNMENT, Lifetime, plan_arena
 from edgeagent.interpreter.delegation import Step
 from edgeagent.interpreter.nodes import Nodes
@@ -99,7 +99,7 @@ class Memory:
 
     def store(self, index: int, array: np.ndarray) -> None:
         home = self.homes.get(index)
-        if home is not None and home.shape == array.shape:
+        if home is not None and home.shape == array.shape and home.dtype == array.dtype:
             home[...] = array
             self.values[index] = home
         else:
@@ -114,12 +114,7 @@ class Memory:
 
 def aligned_bytes(size_bytes: int) -> np.ndarray:
     """Zeros that start on the boundary that tensors need."""
-    try:
-        block = np.zeros(size_bytes + ALIGNMENT, np.uint8)
-    except (MemoryError, ValueError):
-        raise Unsupported(
-            f"The model's tensors need {size_bytes:,} bytes, which is more than there is."
-        ) from None
+    block = blank((size_bytes + ALIGNMENT,), np.dtype(np.uint8))
     start = -block.ctypes.data % ALIGNMENT
     return block[start : start + size_bytes]
 

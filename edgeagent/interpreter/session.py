@@ -1,5 +1,6 @@
 """What `Interpreter`'s methods work on: an executor, or one kernel that has the whole model."""
 
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +9,7 @@ from edgeagent.arrays import blank, numpy_dtype, to_array, to_value
 from edgeagent.delegates.base import Kernel
 from edgeagent.errors import InputError, NotAllocated
 from edgeagent.model.file import ModelFile
+from edgeagent.values import Value
 
 Shape = tuple[int, ...]
 
@@ -53,10 +55,14 @@ class KernelSession:
             self.kernel.select(entry.key)
             self._selected = entry
 
+    @cached_property
+    def _has_variable_tensors(self) -> bool:
+        tensors = (tensor for subgraph in self.file.root().tables(2) for tensor in subgraph.tables(0))
+        return any(tensor.scalar(5, "B") for tensor in tensors)
+
     def reset_variables(self) -> None:
         # A kernel's reset also clears resource variables, which `reset_all_variables` leaves alone.
-        tensors = (tensor for subgraph in self.file.root().tables(2) for tensor in subgraph.tables(0))
-        if any(tensor.scalar(5, "B") for tensor in tensors):
+        if self._has_variable_tensors:
             self._selected.step_aside()
             self.kernel.reset()
 
@@ -85,6 +91,7 @@ class KernelEntry:
         self._positions = {index: position for position, index in enumerate(outputs)}
         self._shapes = {index: port.shape for index, port in self._input_ports.items()}
         self._inputs: dict[int, np.ndarray] = {}
+        self._values: dict[int, Value] = {}  # Views of the inputs, except of strings, which must be packed.
         self._saved_outputs: dict[int, np.ndarray] = {}
         self._inferred: list[Shape | None] | None = None
         self._is_allocated = False
@@ -103,6 +110,8 @@ class KernelEntry:
             for index, shape in self._shapes.items():
                 if index not in self._inputs or self._inputs[index].shape != shape:
                     self._inputs[index] = _blank(shape, self._input_ports[index].dtype)
+                    if not self._inputs[index].dtype.hasobject:
+                        self._values[index] = to_value(self._inputs[index])
             self._bind()
             self._is_allocated = True
 
@@ -128,7 +137,7 @@ class KernelEntry:
             raise InputError(f"Tensor {index} is not an input. Only backend='numpy' lets a variable be set.")
         self._inputs[index][...] = array
         if self._is_bound and index in self._fed:
-            self._kernel.write(self._fed.index(index), to_value(self._inputs[index]))
+            self._kernel.write(self._fed.index(index), self._value(index))
 
     def invoke(self) -> None:
         if not self._is_bound:
@@ -167,8 +176,11 @@ class KernelEntry:
         for position, index in enumerate(self._fed):
             self._kernel.resize(position, self._shapes[index])
         for position, index in enumerate(self._fed):
-            self._kernel.write(position, to_value(self._inputs[index]))
+            self._kernel.write(position, self._value(index))
         self._is_bound = True
+
+    def _value(self, index: int) -> Value:
+        return self._values.get(index) or to_value(self._inputs[index])
 
     def _require_allocated(self) -> None:
         if not self._is_allocated:

@@ -5,7 +5,7 @@ import pytest
 
 from edgeagent.arrays import to_array, to_value
 from edgeagent.delegates import prepare_plan
-from edgeagent.errors import Unsupported
+from edgeagent.errors import Unsupported, WorkerCrash
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Part, Plan
 from support import corpus
@@ -86,3 +86,10 @@ def test_every_model_that_stock_runs_runs_on_numpy(phone):
             else:
                 expected = stock_outputs(file, sample(file))
             assert_near(run(worker.prepare(file, plan, store=False), sample(file)), expected)
+
+
+def test_an_interpreter_that_was_dropped_leaves_no_worker_behind(phone):
+    kernel = phone.interpreter(model_content=chain("TANH").data)._kernel
+    phone.interpreter(model_content=chain("TANH").data)
+    with pytest.raises(WorkerCrash, match="has ended"):
+        run(kernel, [rows(1)])

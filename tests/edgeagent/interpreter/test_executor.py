@@ -2,9 +2,11 @@ import threading
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from edgeagent import GraphBuilder, Interpreter, Operator
-from edgeagent.errors import Cancelled, InputError, ModelError, Unsupported
+from edgeagent.errors import Cancelled, EdgeError, InputError, ModelError, Unsupported
 from edgeagent.interpreter.executor import Executor
 from edgeagent.interpreter.order import CONTROL_EDGES
 from edgeagent.model.file import ModelFile
@@ -275,3 +277,21 @@ def test_a_reshape_may_have_a_stub_for_its_shape():
     stub, options = sketch.tensor((), "int32"), schema.ReshapeOptionsT([2, 2])
     file = sketch.finish(sketch.node("RESHAPE", sketch.input(), stub, options=options, shape=(2, 2)))
     assert_close(Executor(file).main.run([rows(1)]), infer(stock(file), [rows(1)]))
+
+
+STATEFUL = bytes(chain("remember", "branch", "half_dense", "reshape_like", "where").data)
+
+
+@settings(max_examples=300)
+@given(st.integers(2, len(STATEFUL) // 4 - 1), st.sampled_from([0, 1, 2, 5, -1, -2]))
+def test_a_damaged_model_runs_or_is_refused_in_words(word, number):
+    damaged = bytearray(STATEFUL)
+    damaged[4 * word : 4 * word + 4] = number.to_bytes(4, "little", signed=True)
+    try:
+        graph = Executor(ModelFile(damaged)).main
+        graph.allocate()
+        graph.invoke()
+    except EdgeError as error:
+        assert any(thing in str(error).lower() for thing in ("model", "node", "tensor"))
+    else:
+        assert all(isinstance(graph.read(index), np.ndarray) for index in graph.source.outputs)

@@ -5,6 +5,7 @@ import textwrap
 import numpy as np
 import pytest
 
+from edgeemulator.drivers import build_library
 from support.devices import run_edge
 from support.graphs import assert_close, chain, infer, rows, stock
 
@@ -56,6 +57,33 @@ def test_a_script_gets_its_arguments_and_files_and_gives_its_status(any_device, 
     results = sorted((tmp_path / "results").iterdir())
     assert [result.name for result in results] == ["cpu.npy", "numpy.npy"]
     assert_close(map(np.load, results), infer(stock(file), [rows(1)]) * 2)
+
+
+@pytest.mark.gpu
+@pytest.mark.phone
+def test_a_script_can_use_the_phones_accelerators_and_a_plugin(shared_phone, script, tmp_path):
+    (tmp_path / "dynamic.tflite").write_bytes(chain("ADD", "TANH", "where", shape=(2, 4)).data)
+    (tmp_path / "static.tflite").write_bytes(chain("ADD", "TANH", shape=(2, 4)).data)
+    path = script("""
+        import sys, numpy, edgeagent
+        plugin = edgeagent.load_delegate("./" + sys.argv[1])
+        for name, keywords in (
+            ("dynamic", {"backend": "gpu:fp32"}),
+            ("static", {"backend": "nnapi:standin-npu"}),
+            ("static", {"experimental_delegates": [plugin]}),
+        ):
+            interpreter = edgeagent.Interpreter(name + ".tflite", **keywords)
+            interpreter.allocate_tensors()
+            interpreter.set_tensor(0, numpy.ones((2, 4), "float32"))
+            interpreter.invoke()
+            output = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+            print("result", interpreter.evidence.nodes, f"{output[0, 0]:.3f}")
+    """)
+    plugin = build_library("plugin")
+    pushed = ["--push", tmp_path / "dynamic.tflite", "--push", tmp_path / "static.tflite", "--push", plugin]
+    printed = shared_phone.edge("exec", path, plugin.name, *pushed, "--runtime", "classic").stdout
+    results = [line for line in printed.splitlines() if line.startswith("result")]
+    assert results == ["result [0, 1, 2] 1.160", "result [0] 0.964", "result [0] 0.964"]
 
 
 def test_output_arrives_while_the_script_runs(shared_local, script, tmp_path):
