@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from edgeagent.kernels import OPERATORS, array_dtype
 from edgeagent.kernels.quantization import is_quantized
-from support.kernel_cases import elementwise, layers, movement, recurrent  # noqa: F401 - they fill RECIPES
+from support.kernel_cases import elementwise, indexing, layers, movement, recurrent  # noqa: F401 - they fill RECIPES
 from support.kernel_cases.agreement import assert_agrees, relative_l2
 from support.kernel_cases.case import RECIPES, Case
 

@@ -9,7 +9,7 @@ from flatbuffers import flexbuffers
 from edgeagent.model.graph import Quantization
 from edgeagent.model.schema import schema
 from support.kernel_cases.case import BUILTIN, I8, I16, I32, I64, QUANTIZED, U8, XNNPACK, F, recipe, scaled
-from support.kernel_cases.movement import give_block_scales
+from support.kernel_cases.indexing import give_block_scales
 
 FORMS = ((F, F), (F, I8), (U8, U8), (I8, I8), (I16, I8))  # The types of an input and its weights.
 
