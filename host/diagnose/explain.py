@@ -10,8 +10,8 @@ from edgeagent.model.cut import Cutter
 from edgeagent.model.graph import OMITTED
 from edgehost.verify.inquiry import Fault, Inquiry
 from edgehost.verify.measures import measure
-from edgehost.verify.pieces import by_run
 from edgehost.verify.roles import Role
+from edgehost.verify.runs import by_run
 from edgehost.verify.yardstick import Yardstick
 
 

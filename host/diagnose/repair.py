@@ -32,12 +32,12 @@ def repairs(checker: Checker, device: Device, failed: Plan, result: Result) -> I
     if result.verdict == Verdict.UNSUPPORTED:
         yield from _static_parts(checker, device, start)
     elif result.reason != REBOOTED:  # A bisection would reboot it again and again.
+        verdict = checked(checker, device, start).verdict
+        faults = find_faults(checker.exam.inquiry(device, failed, start.model), verdict)
+        result.culprits = [fault.to_json() for fault in faults] or None
         rewritten = start
         for rewritten in rewrites(checker, device, start):
             yield rewritten
-        if result.culprits is None:
-            faults = find_faults(checker.exam.inquiry(device, failed, start.model), result.verdict)
-            result.culprits = [fault.to_json() for fault in faults] or None
         yield from _mixed_plans(checker, device, rewritten)
         if rewritten is not start:
             yield from _mixed_plans(checker, device, start)

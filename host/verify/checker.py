@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Self
 
 from edgeagent.errors import Unsupported, WorkerError, WorkerTimeout
@@ -9,6 +10,7 @@ from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Plan
 from edgehost.job import Job
 from edgehost.kernel import RemoteKernel
+from edgehost.report.partitions import partitions
 from edgehost.results import Result, Verdict
 from edgehost.verify.child import Child
 from edgehost.verify.crashes import crash_guard
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
     from edgehost.device import Device
     from edgehost.verify.exam import Exam
+    from edgehost.worker import Worker
 
 
 def main_config(plan: Plan) -> Config:
@@ -28,11 +31,12 @@ def main_config(plan: Plan) -> Config:
 class Checker:
     """A context manager. Threads that serve different devices may share one."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, child: Child | None = None) -> None:
+        """Checkers of several jobs may share a `child`. Closing one of them ends it."""
         self.job = job
         self._lock = threading.Lock()
         self._exam: Exam | None = None
-        self._child = Child(job.options.timeout)
+        self._child = child or Child(job.options.timeout)
         self._is_started = False
         self._results: dict[tuple[Device, Plan], Result] = {}
 
@@ -42,6 +46,9 @@ class Checker:
 
         if not self._is_started:
             self._is_started = True
+            self._child.warm_up()
+            if self.job.options.inputs is not None:
+                self.job.samples  # noqa: B018  A bad file is refused here, and no two threads decode them all.
             in_background(lambda: self.exam.paper)
         return self
 
@@ -49,7 +56,6 @@ class Checker:
     def exam(self) -> "Exam":
         with self._lock:
             if self._exam is None:
-                self._child.warm_up()
                 from edgehost.verify.exam import Exam
 
                 self._exam = Exam(self.job, self._child)
@@ -68,24 +74,30 @@ class Checker:
         cache: bool = False,
         after: Callable[[RemoteKernel, Result], object] | None = None,
         worth_it: Callable[[Result], bool] | None = None,
+        worker: "Worker | None" = None,
     ) -> Result:
         """Run a plan in a fresh worker and judge it. A backend's failure is a verdict; a link's is raised.
 
         `model` is a rewritten model, to run in the job's place. `after` is called while the kernel is open,
         with the verdict on the outputs alone. If `worth_it` then says no, the nodes are not tried, and a
-        verdict that depends on them is `inconclusive`.
+        verdict that depends on them is `inconclusive`. In the caller's own `worker`, the kernel stays open.
         """
         job, model = self.job, model or self.job.model
         result = job.result(device.name, main_config(plan), Verdict.INCONCLUSIVE)
         result.total_nodes = model.node_count
         self.start()
         try:
+            device.upload(model)
             with (
                 device.progress.task(f"Checking {result.label} on {device.name}"),
                 crash_guard(device, plan, job.options.timeout, fresh=job.options.fresh),
             ):
-                with device.prepare(model, plan, job.options.timeout, cache=cache) as kernel:
-                    _note_evidence(result, kernel)
+                with (
+                    nullcontext(worker.prepare(model, plan, cache=cache))
+                    if worker
+                    else device.prepare(model, plan, job.options.timeout, cache=cache)
+                ) as kernel:
+                    _note_evidence(result, kernel, model)
                     sitting = self.exam.sit(device, plan, kernel)
                     sitting.conclude(result)
                     if after:
@@ -119,8 +131,13 @@ class Checker:
         self.close()
 
 
-def _note_evidence(result: Result, kernel: RemoteKernel) -> None:
+def _note_evidence(result: Result, kernel: RemoteKernel, model: ModelFile) -> None:
+    from edgeagent.model.cut import shared_model
+
     evidence = kernel.evidence
+    if evidence.nodes is not None:
+        nodes = shared_model(model).subgraphs[kernel.signature.subgraph].nodes
+        result.partitions = partitions([node.op for node in nodes], evidence.nodes)
     result.init_ms = kernel.init_ms
     result.delegated_nodes, result.total_nodes = evidence.delegated_nodes, evidence.total_nodes
     result.runtime, result.api = evidence.runtime or None, evidence.api or None

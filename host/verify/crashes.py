@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from edgeagent.errors import WorkerCrash, WorkerError, WorkerTimeout
 from edgeagent.plan import Plan
+from edgehost.worker import COMPILE_TIMEOUT_S
 
 if TYPE_CHECKING:
     from edgehost.device import Device
@@ -21,21 +22,21 @@ def crash_guard(device: "Device", plan: Plan, timeout_s: float | None, *, fresh:
     leaves, and a note from this boot is ignored: a pulled cable or Ctrl-C condemns nothing.
     """
     key = "crash", plan.to_json(), device.connection.folders(plan)
-    known = None if fresh else device.recall(key)
-    if known and "boot" in known:
-        if known["boot"] != device.boot_id:
-            raise WorkerCrash(REBOOTED, remembered=True)
-    elif known and not known["hung"]:
-        raise WorkerCrash(known["message"], remembered=True)
-    elif known and (timeout_s == known["timeout_s"] or (timeout_s or 1e9) < (known["timeout_s"] or 0)):
-        raise WorkerTimeout(known["message"], remembered=True)
+    limit_s = timeout_s or COMPILE_TIMEOUT_S
+    known = {} if fresh else device.recall(key) or {}
+    if known.get("boot", device.boot_id) != device.boot_id:
+        raise WorkerCrash(REBOOTED, remembered=True)
+    if "crash" in known:
+        raise WorkerCrash(known["crash"], remembered=True)
+    if "hang" in known and limit_s <= known["limit_s"]:  # With more time, it gets another chance.
+        raise WorkerTimeout(known["hang"], remembered=True)
 
     device.remember(key, {"boot": device.boot_id}, durable=True, until_exit=True)
     outcome = None
     try:
         yield
     except WorkerError as error:
-        outcome = {"hung": isinstance(error, WorkerTimeout), "message": str(error), "timeout_s": timeout_s}
+        outcome = {"hang" if isinstance(error, WorkerTimeout) else "crash": str(error), "limit_s": limit_s}
         raise
     finally:
         if not device.link.is_broken:

@@ -19,6 +19,7 @@ from edgehost.verify.yardstick import Part, Yardstick
 # Given the numbers of the runs that matter most, what other correct implementations gave on some runs.
 Peers = Callable[[list[int]], Iterable[tuple[int, Run]]]
 
+DRIFT = "rounding alone moves this model's outputs that far"
 _PEER_RUNS = 4
 _BLANK = "is all zeros"
 
@@ -95,7 +96,7 @@ class _Scales:
         is_inexact = [yardstick.roles[part.output].kind is not Kind.EXACT for part in yardstick.parts]
         sizes = yardstick.sizes * self._slack
         self.errors = self._distances(enumerate(runs))
-        self.blanks = self._distances((run, yardstick.zeros(run)) for run in range(len(runs)))
+        self.blanks = yardstick.blanks(self._ignored)
         self.explained = sizes * limits.rounding * is_inexact
         self.accepted = sizes * (MAX_ERROR if limits.max_error is None else limits.max_error)
         self.spread = np.zeros(len(yardstick.parts))
@@ -129,11 +130,8 @@ class _Scales:
         error = measure(
             self._yardstick, self._runs, is_live | (self.errors > self.allowed) & (self.blanks > 0)
         )
-        unchecked = [
-            role.name
-            for position, role in enumerate(roles)
-            if not any(is_live[:, at].any() for at, part in enumerate(parts) if part.output == position)
-        ]
+        checked = {parts[at].output for at in np.flatnonzero(is_live.any(axis=0))}
+        unchecked = [role.name for position, role in enumerate(roles) if position not in checked]
         error["unchecked"] = unchecked
         failing = self.errors > self.allowed
         excess = _ratios(self.errors, self.explained)
@@ -145,7 +143,7 @@ class _Scales:
             symptom = self._symptom(run, at)
         else:
             run = int(excess.max(axis=1, initial=0).argmax())
-            found = self._without_fault(unchecked)
+            found = self._without_fault(unchecked, error["relative_l2"] or 0)
             return replace(found, error=error, excess=float(excess.max(initial=0)), run=run)
         return Judgement(
             Verdict.WRONG if excess[run, at] > 1 else Verdict.IMPRECISE,
@@ -170,11 +168,11 @@ class _Scales:
             return None
         return int(is_clear[:, is_blank.argmax()].argmax()), int(is_blank.argmax())
 
-    def _without_fault(self, unchecked: list[str]) -> Judgement:
+    def _without_fault(self, unchecked: list[str], relative_l2: float) -> Judgement:
         roles = self._yardstick.roles
         chance = [role.name for role in roles if role.kind is Kind.RANDOM]
         dead = [name for name in unchecked if name not in chance]
-        remarks = []
+        remarks = [DRIFT] if relative_l2 > MAX_ERROR and not self._is_own else []
         if dead:
             remarks.append(f"{_names(dead)} unchecked, as zeros would pass on these inputs")
         if chance:

@@ -18,12 +18,9 @@ def measure(yardstick: Yardstick, runs: Sequence[Run], is_live: np.ndarray) -> d
     """
     found: list[dict[str, list[float]]] = [{name: [] for name in _WORST} for _ in yardstick.roles]
     for run, arrays in enumerate(runs):
-        with np.errstate(all="ignore"):
-            for position, pair in enumerate(yardstick.pairs(run, arrays)):
-                kind = yardstick.roles[position].kind
-                figures = _figures(kind, *pair, is_live[run, position]) if pair else {"relative_l2": math.inf}
-                for name, figure in figures.items():
-                    found[position][name].append(float(figure))
+        for position, figures in enumerate(_run_figures(yardstick, run, arrays, is_live[run])):
+            for name, figure in figures.items():
+                found[position][name].append(float(figure))
     outputs = {
         role.name: {name: _WORST[name](values) if values else None for name, values in figures.items()}
         for role, figures in zip(yardstick.roles, found, strict=True)
@@ -48,6 +45,21 @@ _WORST: dict[str, Any] = {
 }
 
 
+def _run_figures(yardstick: Yardstick, run: int, arrays: Run, is_live: np.ndarray) -> list[dict[str, Any]]:
+    if yardstick.is_exact(run, arrays):
+        return [_exact_figures(array) if live else {} for array, live in zip(arrays, is_live, strict=False)]
+    with np.errstate(all="ignore"):
+        return [
+            _figures(role.kind, *pair, live) if pair else {"relative_l2": math.inf}
+            for role, pair, live in zip(yardstick.roles, yardstick.pairs(run, arrays), is_live, strict=False)
+        ]
+
+
+def _exact_figures(array: np.ndarray) -> dict[str, Any]:
+    figures = {"relative_l2": 0, "max_abs": 0, "cosine": 1, "snr_db": math.inf}
+    return figures | {"top1_agreement": 1} if array.ndim and array.shape[-1] > 1 else figures
+
+
 def _figures(kind: Kind, expected: np.ndarray, actual: np.ndarray, is_live: bool) -> dict[str, Any]:
     if not np.isfinite(actual).all():
         return {"relative_l2": math.inf, "max_abs": math.inf}
@@ -57,13 +69,18 @@ def _figures(kind: Kind, expected: np.ndarray, actual: np.ndarray, is_live: bool
     figures = {"max_abs": gaps.max(initial=0)}
     if not is_live:
         return figures
-    size, error = np.linalg.norm(expected), np.linalg.norm(gaps)
+    size, error = _length(expected), _length(gaps)
     figures["relative_l2"] = error / size
     if kind is Kind.CHOICE:
         return figures | {"top1_agreement": (gaps[..., :1] == 0).mean()}
     figures["snr_db"] = 20 * np.log10(size / error)
-    figures["cosine"] = min(np.vdot(expected, actual) / (size * np.linalg.norm(actual) or 1), 1)
+    figures["cosine"] = min((expected * actual).sum() / (size * _length(actual) or 1), 1)
     if expected.ndim and expected.shape[-1] > 1:
         picked = np.take_along_axis(expected, actual.argmax(axis=-1, keepdims=True), axis=-1)
         figures["top1_agreement"] = (picked == expected.max(axis=-1, keepdims=True)).mean()
     return figures
+
+
+def _length(array: np.ndarray) -> np.floating:
+    """Not by BLAS, whose threads would go on spinning while a local device is timed."""
+    return np.sqrt(np.square(array).sum())

@@ -6,11 +6,12 @@ from functools import cache
 
 import numpy as np
 
-from edgeagent.kernels import constant_array
 from edgeagent.model.graph import OMITTED
 from edgehost.verify.limits import HALF_MAX
-from edgehost.verify.reference import Reference, Trace
+from edgehost.verify.reference import Reference
 from edgehost.verify.roles import is_quantized
+from edgehost.verify.runs import Trace
+from edgehost.verify.yardstick import real_values
 
 
 @dataclass
@@ -21,6 +22,8 @@ class Overflow:
 
 
 def find_overflows(reference: Reference, trace: Trace, nodes: Iterable[int]) -> list[Overflow]:
+    from edgeagent.kernels import constant_array  # Slow to import, and most checks end before this.
+
     cutter = reference.cutter
     graph = cutter.graph
 
@@ -32,13 +35,12 @@ def find_overflows(reference: Reference, trace: Trace, nodes: Iterable[int]) -> 
             return 0.0
         arrays = trace.get(index, ()) if tensor.data is None else [constant_array(tensor)]
         ends = [
-            np.array([np.fmin.reduce(array, None), np.fmax.reduce(array, None)])
+            reduce(array, None)
             for array in arrays
             if array.size
+            for reduce in (np.fmin.reduce, np.fmax.reduce)
         ]
-        largest = max(
-            (float(end) for real in reference.reals(index, ends) for end in real), key=abs, default=0.0
-        )
+        largest = max(real_values(np.array(ends), tensor.quantization).tolist(), key=abs, default=0.0)
         return largest if abs(largest) > HALF_MAX else 0.0
 
     def origin_of(number: int) -> int:

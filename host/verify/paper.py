@@ -1,5 +1,6 @@
 """The inputs that a check uses, chosen so that the outputs are alive, with the reference's answers."""
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from edgehost.verify.target import Target
     from edgehost.verify.truth import Truth
 
-SEQUENCE_STEPS = 9  # A stateful model is fed at least this many synthetic samples in a row.
+SEQUENCE_STEPS = 8
 _MAX_EXTRA_SAMPLES = 3
 _EXTRA_ROUNDS = 2
 
@@ -64,15 +65,19 @@ def _stock_paper(job: Job, reference: Reference) -> Paper:
     if job.samples.synthetic and (extra := _livelier_samples(job, reference, yardstick)):
         feed = _feed(job, reference, [*extra, *job.samples.items])
         yardstick = reference.yardstick(feed)
-    return Paper(feed, yardstick.with_first_again())
+    return Paper(feed, yardstick)
 
 
 def _feed(job: Job, reference: Reference, samples: list[Sample]) -> Feed:
-    carry = job.samples.carry
-    if job.samples.synthetic and (reference.has_state or carry):
-        steps = range(max(SEQUENCE_STEPS, len(samples)))
-        samples = [replace(samples[step % len(samples)], continues=step > 0) for step in steps]
-    return Feed(samples, reference.has_state, carry)
+    """Separate samples never use a model's state, so the last one gets a sequel."""
+    feed = Feed(samples, reference.has_state, job.samples.carry)
+    if feed.is_sequence or not (feed.has_state or feed.carry) or job.options.expected is not None:
+        return feed
+    sequel = [
+        replace(sample, name=f"{sample.name}, as step {step} of a sequence", continues=True)
+        for step, sample in zip(range(2, SEQUENCE_STEPS + 1), itertools.cycle(samples))
+    ]
+    return replace(feed, samples=[*samples, *sequel])
 
 
 def _livelier_samples(job: Job, reference: Reference, yardstick: Yardstick) -> list[Sample]:
@@ -88,7 +93,7 @@ def _livelier_samples(job: Job, reference: Reference, yardstick: Yardstick) -> l
         seed = job.options.seed + (attempt + 1) * len(STYLES)
         samples = [synthesize(job, seed + number, style) for number, style in enumerate(styles)]
         try:
-            is_live = ~dead_outputs(reference.yardstick(Feed(samples, reference.has_state)), limits)
+            is_live = ~dead_outputs(reference.yardstick(Feed(samples, reference.has_state)), limits)[:-1]
         except Unsupported:
             break
         while (woken := (is_live & is_dead).sum(axis=1)).any() and len(chosen) < _MAX_EXTRA_SAMPLES:

@@ -1,6 +1,6 @@
 """Running a piece of a model on a backend, fed the reference's own tensors. Only node numbers are sent."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -16,9 +16,9 @@ from edgehost.options import Options
 from edgehost.results import Verdict
 from edgehost.verify.judge import judge_runs
 from edgehost.verify.limits import default_limits, may_use_half, piece_limits
-from edgehost.verify.reference import Reference, Trace
-from edgehost.verify.roles import Kind, is_quantized
-from edgehost.verify.runs import Feed, Run
+from edgehost.verify.reference import Reference
+from edgehost.verify.roles import is_quantized
+from edgehost.verify.runs import Feed, Run, Trace, by_run, by_tensor
 from edgehost.verify.yardstick import Yardstick
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Prober:
         plan = Plan(reference.model.sha256, parts, reference.key, self.cut(piece))
         self.trials += 1
         kernel = self._worker.prepare(reference.model, plan)
-        return _by_tensor(piece.outputs, self.feed_for(piece, tensors).run(kernel)), kernel.evidence.nodes
+        return by_tensor(piece.outputs, self.feed_for(piece, tensors).run(kernel)), kernel.evidence.nodes
 
     def exposed(self, tensors: Sequence[int], parts: tuple[Part, ...]) -> tuple[Trace, list[int] | None]:
         """Run the whole model with these tensors as further outputs."""
@@ -100,7 +100,7 @@ class Prober:
         """These tensors, with the outputs that stock LiteRT makes of them in these nodes."""
         piece = self.reference.cutter.piece(nodes)
         runs = self.reference.of_cut(self.cut(piece)).run(self.feed_for(piece, tensors))
-        return {**tensors, **_by_tensor(piece.outputs, runs)}
+        return {**tensors, **by_tensor(piece.outputs, runs)}
 
     def judge(self, tensors: Trace, actual: Trace, nodes: Sequence[int], is_half: bool) -> Trial:
         reference, graph = self.reference, self.reference.cutter.graph
@@ -120,14 +120,9 @@ class Prober:
             replace(role, has_bands=index in graph.outputs)
             for index, role in zip(piece.outputs, reference.roles.of(piece.outputs), strict=True)
         ]
-        scores = {
-            index: reference.reals(index, tensors[index])
-            for role in roles
-            if role.kind is Kind.CHOICE and (index := role.scores) is not None and index in tensors
-        }
         peers = _Peers(reference, self.cut(piece), self.feed_for(piece, tensors))
         found = judge_runs(
-            Yardstick(roles, expected, scores),
+            Yardstick(roles, expected, reference.scores(roles, tensors)),
             runs,
             limits,
             partial(peers.sound, nudge=not is_single),
@@ -176,14 +171,6 @@ class _Peers:
 
     def half(self, wanted: list[int]) -> Iterator[tuple[int, Run]]:
         return self._reference.half_peers(self._feed, wanted)
-
-
-def _by_tensor(indices: Sequence[int], runs: Sequence[Run]) -> Trace:
-    return {index: [run[position] for run in runs] for position, index in enumerate(indices)}
-
-
-def by_run(indices: Sequence[int], tensors: Mapping[int, Sequence[np.ndarray]]) -> list[Run]:
-    return [list(run) for run in zip(*(tensors[index] for index in indices), strict=True)]
 
 
 def _most_steps(expected: Sequence[Run], actual: Sequence[Run]) -> int | None:

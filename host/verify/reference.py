@@ -1,7 +1,7 @@
 """What a model should give: stock LiteRT's outputs, its inner tensors, and other sound opinions."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -20,15 +20,15 @@ from edgeagent.plan import Config, Cut, Part, Plan
 from edgeagent.values import Value
 from edgehost.verify.child import Child
 from edgehost.verify.roles import Role, Roles, is_quantized
-from edgehost.verify.runs import Feed, Run
-from edgehost.verify.yardstick import Yardstick, real_values
+from edgehost.verify.runs import Feed, Run, Trace, by_run, by_tensor
+from edgehost.verify.yardstick import Scores, Yardstick
 
 T = TypeVar("T")
-Trace = Mapping[int, Sequence[np.ndarray]]  # By tensor index, then by run.
 
 FLOAT64 = Config("numpy", options={"precision": "float64", "dequantized": "true"})
 FLOAT16 = Config("numpy", options={"precision": "float16", "dequantized": "true"})
 _OPAQUE = {"resource", "variant", "int2", "int4", "uint4", "bfloat16", "float8_e4m3fn", "float8_e5m2"}
+_WRONG_IN_PLAIN = {"SUM", "LOCAL_RESPONSE_NORMALIZATION"}  # LiteRT 2.2.0's reference kernels miscompute them.
 _NUDGES = 3
 _NUDGED_SHARE = 0.25
 _FLOAT_NUDGE = 2e-3  # Of an input's largest value: about half a step of eight bits.
@@ -110,27 +110,32 @@ class Reference:
         raise Unsupported(f"stock LiteRT cannot run it: {causes[-1]}")
 
     def run_with(self, config: Config, feed: Feed, cut: Cut | None = None) -> list[Run]:
-        return self._child.run(self.model, Plan(self.model.sha256, (Part(config),), self.key, cut), feed)
+        plan = Plan(str(self.model.path), (Part(config),), self.key, cut)  # The path spares us a hash.
+        return self._child.run(self.model, plan, feed)
 
     def yardstick(self, feed: Feed) -> Yardstick:
-        sources = sorted({role.scores for role in self.output_roles if role.scores is not None})
-        if not sources:
-            return Yardstick(self.output_roles, self.run(feed))
+        """It has one run more than the feed: the first again."""
         outputs = [port.index for port in self.signature.outputs]
-        traced = self.trace(feed, [*outputs, *sources])
-        runs = [[traced[index][run] for index in outputs] for run in range(len(feed.samples))]
-        return Yardstick(
-            self.output_roles, runs, {index: self.reals(index, traced[index]) for index in sources}
-        )
+        if sources := {role.scores for role in self.output_roles if role.scores is not None}:
+            traced = self.trace(feed, [*outputs, *sources])
+            runs = by_run(outputs, traced)
+        else:
+            traced, runs = {}, self.run(feed)
+        return Yardstick(self.output_roles, [*runs, runs[0]], self.scores(self.output_roles, traced))
 
-    def reals(self, index: int, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        tensor = self.cutter.graph.tensors[index]
-        return [real_values(array, tensor.quantization if is_quantized(tensor) else None) for array in arrays]
+    def scores(self, roles: Sequence[Role], tensors: Trace) -> dict[int, Scores]:
+        """What the choices among these roles were made from."""
+        found = {}
+        for index in tensors.keys() & {role.scores for role in roles}:
+            tensor = self.cutter.graph.tensors[index]
+            scale = tensor.quantization.scales[0] if tensor.quantization and is_quantized(tensor) else 1.0
+            found[index] = Scores(tensors[index], scale)
+        return found
 
     def trace(self, feed: Feed, tensors: Sequence[int]) -> Trace:
         outputs = [port.index for port in self.signature.outputs] if feed.carry else []
         runs = self.run(feed, [*outputs, *tensors])
-        return {index: [run[at] for run in runs] for at, index in enumerate(tensors, len(outputs))}
+        return by_tensor([*outputs, *tensors], runs)
 
     def whole_trace(self, feed: Feed) -> Trace:
         """The inputs, and all that is computed from them."""
@@ -148,7 +153,12 @@ class Reference:
         yield from self._peer(Config("builtin"), feed, wanted)
         yield from self._peer(FLOAT64, feed, wanted)
         if self.is_quantized:
-            yield from self._peer(Config("plain"), feed, wanted)
+            if all(
+                node.op not in _WRONG_IN_PLAIN
+                for graph in self.cutter.model.subgraphs
+                for node in graph.nodes
+            ):
+                yield from self._peer(Config("plain"), feed, wanted)
             # Arm's kernels are not at hand. They differ by a step here and there, as nudged inputs do.
             for seed in range(1, _NUDGES + 1) if nudge else ():
                 yield from self._peer(Config(self._kernel_sets[0]), feed, wanted, seed)

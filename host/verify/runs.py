@@ -1,6 +1,6 @@
 """Feeding samples to a kernel, in the same way for the reference and for a backend."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from edgeagent.delegates import Kernel
 from edgehost.inputs import Sample
 
 Run = list[np.ndarray]  # What one inference gave, in the order of the outputs.
+Trace = Mapping[int, Sequence[np.ndarray]]  # By tensor index, then by run.
 
 _EXCERPT_SAMPLES = 3
 _EXCERPT_STEPS = 16
@@ -32,7 +33,8 @@ class Feed:
         if not self.is_sequence:
             numbers = sorted({*range(min(_EXCERPT_SAMPLES, len(self.samples))), run})
             return replace(self, samples=[self.samples[number] for number in numbers])
-        start = max(number for number in range(run + 1) if number == 0 or not self.samples[number].continues)
+        starts = [number for number, sample in enumerate(self.samples) if number == 0 or not sample.continues]
+        start = max(number for number in starts if number <= run)
         return replace(self, samples=self.samples[start : max(run + 1, start + _EXCERPT_STEPS)])
 
     def run(self, kernel: Kernel) -> list[Run]:
@@ -48,3 +50,11 @@ class Feed:
             outputs = kernel.run(inputs)
             runs.append([to_array(value) for value in outputs])
         return runs
+
+
+def by_tensor(indices: Sequence[int], runs: Sequence[Run]) -> Trace:
+    return {index: [run[position] for run in runs] for position, index in enumerate(indices)}
+
+
+def by_run(indices: Sequence[int], tensors: Trace) -> list[Run]:
+    return [list(run) for run in zip(*(tensors[index] for index in indices), strict=True)]

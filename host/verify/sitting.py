@@ -9,7 +9,7 @@ from edgehost.options import Options
 from edgehost.results import Result, Verdict
 from edgehost.verify.backstage import try_in_two
 from edgehost.verify.inquiry import Fault, Inquiry
-from edgehost.verify.judge import Judgement, judge_runs
+from edgehost.verify.judge import DRIFT, Judgement, judge_runs
 from edgehost.verify.limits import CPU_DRIFT_FACTOR, DRIFT_FACTOR, SUSPECT_ERROR, default_limits, may_use_half
 from edgehost.verify.paper import Paper
 from edgehost.verify.reference import Reference
@@ -111,7 +111,7 @@ class Sitting:
         is_close = found.is_accepted and found.excess < float("inf")
         is_cpu_drift = not self._is_accelerated and self._options.max_error is None
         if (is_close and self._is_half) or (is_cpu_drift and found.excess <= CPU_DRIFT_FACTOR):
-            return replace(found, verdict=Verdict.PASS, reason=None)
+            return replace(found, verdict=Verdict.PASS, reason=None if found.is_accepted else DRIFT)
         if imprecise:
             return replace(found, verdict=Verdict.IMPRECISE, reason=summary(imprecise))
         if found.excess <= DRIFT_FACTOR or (found.is_discrete and not found.is_blank):

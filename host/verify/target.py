@@ -63,7 +63,9 @@ class Target:
             "backend_relative_l2": backend.error["relative_l2"],
         }
         export_l2, backend_l2 = (figure or 0.0 for figure in shares.values())
-        split = f"the model is {export_l2:.2g} from {self._name}, and the backend {backend_l2:.2g} from the model"
+        split = (
+            f"the model is {export_l2:.2g} from {self._name}, and the backend {backend_l2:.2g} from the model"
+        )
         found = replace(backend, error=total.error | shares)
         failed = total if limits.max_error is not None else export
         if backend.verdict == Verdict.WRONG or failed.verdict not in (Verdict.WRONG, Verdict.IMPRECISE):

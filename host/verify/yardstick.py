@@ -40,21 +40,50 @@ def real_values(array: np.ndarray, quantization: Quantization | None = None) -> 
         np.reshape(values, shape) if len(values) > 1 else values[0]
         for values in (quantization.scales, quantization.zero_points or (0,))
     )
-    return (real - zero_points) * scales
+    real -= zero_points
+    real *= scales
+    return real
+
+
+class Scores:
+    """What choices were made from, in each run. Kept as stored, since a segmenter has millions."""
+
+    def __init__(self, arrays: Sequence[np.ndarray], scale: float = 1.0) -> None:
+        self._arrays, self._scale = list(arrays), scale
+        self._means: dict[tuple[int, int], np.ndarray] = {}
+
+    def at(self, run: int, role: Role, choices: np.ndarray) -> np.ndarray:
+        """How far above the mean the chosen scores are. Infinite for an index that cannot be."""
+        scores = self._arrays[run % len(self._arrays)]
+        if not choices.size:
+            return choices
+        table = np.moveaxis(scores, role.axis, -1).reshape(-1, scores.shape[role.axis])
+        if (key := (run % len(self._arrays), role.axis)) not in self._means:
+            is_usual = True if _is_usual(table) else np.abs(table) < _MASK_VALUE
+            self._means[key] = np.nan_to_num(
+                table.mean(axis=1, dtype=np.float64, keepdims=True, where=is_usual)
+            )
+        choices = choices.reshape(len(table), -1)
+        is_valid = (choices >= 0) & (choices < table.shape[1])
+        positions = np.where(is_valid, choices, 0).astype(np.intp)
+        is_valid &= np.diff(np.sort(positions, axis=1), axis=1).all(axis=1, keepdims=True)
+        values = (np.take_along_axis(table, positions, axis=1) - self._means[key]) * (role.sign * self._scale)
+        return np.where(is_valid, values, np.inf)
 
 
 class Yardstick:
-    """`scores` holds, by tensor index and for each run, the real numbers from which choices were made."""
+    """`scores` is by tensor index."""
 
     def __init__(
         self,
         roles: Sequence[Role],
         expected: Sequence[Run],
-        scores: Mapping[int, Sequence[np.ndarray]] | None = None,
+        scores: Mapping[int, Scores] | None = None,
     ) -> None:
         self.roles = roles
         self.expected = expected
         self.scores = scores or {}
+        self._blanks: dict[tuple[float, ...], np.ndarray] = {}
         self._rankings: dict[int, list[int]] = defaultdict(list)
         for position, role in enumerate(roles):
             if role.ranking is not None:
@@ -72,24 +101,23 @@ class Yardstick:
         pairs = (self.pairs(run, arrays) for run, arrays in enumerate(self.expected))
         return np.array([self._lengths([pair[0] if pair else None for pair in found]) for found in pairs])
 
-    def with_first_again(self) -> "Yardstick":
-        scores = {index: [*runs, runs[0]] for index, runs in self.scores.items()}
-        return Yardstick(self.roles, [*self.expected, self.expected[0]], scores)
+    def is_exact(self, run: int, arrays: Run) -> bool:
+        return all(map(np.array_equal, self.expected[run], arrays))
 
     def distances(self, run: int, arrays: Run, ignored: Sequence[float]) -> np.ndarray:
         """By part. Each output's differences count only beyond its amount in `ignored`."""
-        gaps = [
-            np.maximum(np.abs(pair[1] - pair[0]) - amount, 0) if pair else None
-            for pair, amount in zip(self.pairs(run, arrays), ignored, strict=True)
-        ]
-        return self._lengths(gaps)
+        if self.is_exact(run, arrays):
+            return np.zeros(len(self.parts))
+        pairs = zip(self.pairs(run, arrays), ignored, strict=True)
+        return self._lengths([_gaps(*pair, amount) if pair else None for pair, amount in pairs])
 
-    def zeros(self, run: int) -> Run:
-        """What a backend that computes nothing but zeros would give."""
-        return [
-            np.full_like(array, _stored_zero(array, role))
-            for array, role in zip(self.expected[run], self.roles, strict=True)
-        ]
+    def blanks(self, ignored: Sequence[float]) -> np.ndarray:
+        """By run and part: the distances of a backend that computes nothing but zeros."""
+        if tuple(ignored) not in self._blanks:
+            zeros = (list(map(_zeros_like, arrays, self.roles)) for arrays in self.expected)
+            rows = [self.distances(run, arrays, ignored) for run, arrays in enumerate(zeros)]
+            self._blanks[tuple(ignored)] = np.array(rows)
+        return self._blanks[tuple(ignored)]
 
     def pairs(self, run: int, arrays: Run) -> list[Pair | None]:
         """By output. None where the shape is wrong; a new NaN or infinity stays in the actual values."""
@@ -125,12 +153,12 @@ class Yardstick:
         if expected.shape != actual.shape:
             return None
         if role.kind is Kind.CHOICE and role.scores in self.scores:
-            expected, actual = _chosen_scores(role, self.scores[role.scores][run], expected, actual)
+            expected, actual = (self.scores[role.scores].at(run, role, side) for side in (expected, actual))
         elif role.kind is not Kind.VALUES or expected.dtype == object:
             is_set = (expected != (b"" if expected.dtype == object else 0)).astype(np.float64)
             return np.asarray(is_set), np.asarray(is_set + (expected != actual))
-        is_usual = np.abs(expected) < _MASK_VALUE
-        if not is_usual.all():
+        if not _is_usual(expected):
+            is_usual = np.abs(expected) < _MASK_VALUE
             is_kept = np.isnan(expected) | (actual * np.sign(expected) >= _HALF_MASK_VALUE)
             actual = np.where(is_usual, actual, np.where(is_kept, 0, np.inf))
             expected = np.where(is_usual, expected, 0)
@@ -162,7 +190,8 @@ class Yardstick:
         powers = {axis: np.zeros(shapes[0][axis]) for axis in axes}
         for array in arrays:
             real = real_values(array, role.quantization)
-            real = np.where(np.abs(real) < _MASK_VALUE, real, 0)
+            if not _is_usual(real):
+                real = np.where(np.abs(real) < _MASK_VALUE, real, 0)
             for axis in axes:
                 powers[axis] += _sum_of_squares(real, axis)
         bands = []
@@ -180,26 +209,19 @@ def _sum_of_squares(array: np.ndarray, kept_axis: int | None) -> np.ndarray:
     return np.einsum(array, axes, array, axes, [] if kept_axis is None else [kept_axis])
 
 
-def _stored_zero(array: np.ndarray, role: Role) -> int | bytes:
+def _gaps(expected: np.ndarray, actual: np.ndarray, ignored: float) -> np.ndarray:
+    gaps = np.asarray(actual - expected)
+    np.abs(gaps, out=gaps)
+    gaps -= ignored
+    return np.maximum(gaps, 0, out=gaps)
+
+
+def _is_usual(array: np.ndarray) -> bool:
+    """Whether it is free of NaN and of what stands for infinity."""
+    return bool(array.min(initial=0) > -_MASK_VALUE and array.max(initial=0) < _MASK_VALUE)
+
+
+def _zeros_like(array: np.ndarray, role: Role) -> np.ndarray:
     if array.dtype.kind in "iu" and role.quantization and role.quantization.zero_points:
-        return role.quantization.zero_points[0]
-    return b"" if array.dtype == object else 0
-
-
-def _chosen_scores(role: Role, scores: np.ndarray, expected: np.ndarray, actual: np.ndarray) -> Pair:
-    """The reference's scores, above their mean, at the positions that each side chose."""
-    table = np.moveaxis(scores, role.axis, -1).reshape(-1, scores.shape[role.axis])
-    if not expected.size:
-        return expected, actual
-    is_usual = np.abs(table) < _MASK_VALUE
-    means = np.where(is_usual, table, 0).sum(axis=1) / np.maximum(is_usual.sum(axis=1), 1)
-
-    def picked(choices: np.ndarray) -> np.ndarray:
-        choices = choices.reshape(len(table), -1)
-        is_valid = (choices >= 0) & (choices < table.shape[1])
-        positions = np.where(is_valid, choices, 0).astype(np.intp)
-        values = role.sign * (np.take_along_axis(table, positions, axis=1) - means[:, None])
-        is_repeat = (np.diff(np.sort(positions, axis=1), axis=1) == 0).any(axis=1, keepdims=True)
-        return np.where(is_valid & ~is_repeat, values, np.inf)
-
-    return picked(expected), picked(actual)
+        return np.full_like(array, role.quantization.zero_points[0])
+    return np.full_like(array, b"" if array.dtype == object else 0)
