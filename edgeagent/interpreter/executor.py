@@ -66,6 +66,10 @@ class Executor:
         ]
         self.main = self.graphs[main]
 
+    @property
+    def allows_dynamic_tensors(self) -> bool:
+        return all(delegation.delegate.allows_dynamic_tensors for delegation in self.delegations)
+
     def entry(self, subgraph: int) -> Graph:
         return self.graphs[subgraph]
 

@@ -33,6 +33,8 @@ class Graph:
         self.source = nodes.source
         self.control_edges = edges
         self.layout: Layout | None = None
+        # If set, a resize leaves the tensors dynamic, since preparing them costs as much as an inference.
+        self.expects_resizes = False
         self._executor = executor
         self._is_called = is_called
         self._plan = tuple(range(len(self.source.nodes)))
@@ -73,7 +75,8 @@ class Graph:
             if cause := self._disorder(self._plan):
                 raise ModelError(f"{self._executor.file.label} cannot run: {cause}. Export it again.")
             ordered = {number for edge in self.control_edges for number in edge}
-            self._shapes = Shapes(self.nodes, self._plan, self._input_shapes, ordered)
+            is_lazy = self.expects_resizes and not self._buffers and self._executor.allows_dynamic_tensors
+            self._shapes = Shapes(self.nodes, self._plan, self._input_shapes, ordered, is_lazy)
         return self._shapes
 
     @property

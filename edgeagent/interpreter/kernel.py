@@ -48,6 +48,7 @@ class GraphKernel(Kernel):
         if self.monitor:
             self.executor.monitor.check = self.monitor.check
         self._graph.invoke()
+        self._graph.expects_resizes = True
 
     def read(self, position: int) -> Value:
         index = self.signature.outputs[position].index

@@ -23,20 +23,31 @@ class Shapes:
     """
 
     def __init__(
-        self, nodes: Nodes, plan: Sequence[int], inputs: Mapping[int, Shape | None], ordered: Container[int]
+        self,
+        nodes: Nodes,
+        plan: Sequence[int],
+        inputs: Mapping[int, Shape | None],
+        ordered: Container[int],
+        is_lazy: bool,
     ) -> None:
-        """`ordered` are the nodes that must keep their place in the plan, and so are never folded."""
+        """`ordered` nodes must keep their place, and so are never folded. If `is_lazy`, only constants are."""
         self._nodes = nodes
         self._tensors = nodes.source.tensors
         self.of: list[Shape | None] = [tensor.shape for tensor in self._tensors]  # None: dynamic.
-        self.is_exact = any(nodes.source.nodes[number].op in _SHAPE_READERS for number in plan)
+        self.is_exact = not is_lazy and any(
+            nodes.source.nodes[number].op in _SHAPE_READERS for number in plan
+        )
         self.folded: dict[int, int] = {}  # The tensors computed ahead of an inference, each with its node.
         self.failure: Exception | None = None  # The first node that these shapes do not suit.
         self._values: dict[int, np.ndarray] = {}
         for index, shape in inputs.items():
             self.of[index] = shape
         for number in plan:
-            self._prepare(number, nodes.source.nodes[number], may_fold=number not in ordered)
+            node = nodes.source.nodes[number]
+            if is_lazy and not all(map(self.is_known, nodes.inputs_of(number))):
+                self._record(node, None)
+            else:
+                self._prepare(number, node, may_fold=number not in ordered)
         nodes.reseed()
 
     def is_known(self, index: int) -> bool:
@@ -69,14 +80,16 @@ class Shapes:
                 shapes = self._output_shapes(number, node, inputs)
             except Unsupported as error:
                 self.failure = self.failure or error
-        for position, index in enumerate(node.outputs):
-            if index != OMITTED:
-                self.of[index] = (
-                    shapes[position] if shapes and self._tensors[index].dtype not in OPAQUE_DTYPES else None
-                )
+        self._record(node, shapes)
         is_pure = number in self._nodes.shape_inputs and node.op not in RANDOM_OPS
         if may_fold and is_pure and shapes and (node.op in _SHAPE_READERS or all(map(self.is_known, inputs))):
             self.folded.update(dict.fromkeys(node.outputs, number))
+
+    def _record(self, node: Node, shapes: Sequence[Shape | None] | None) -> None:
+        for position, index in enumerate(node.outputs):
+            if index != OMITTED:
+                is_opaque = self._tensors[index].dtype in OPAQUE_DTYPES
+                self.of[index] = shapes[position] if shapes and not is_opaque else None
 
     def _output_shapes(self, number: int, node: Node, inputs: list[int]) -> Sequence[Shape | None] | None:
         if user_kernel := self._nodes.user_kernels.get(number):

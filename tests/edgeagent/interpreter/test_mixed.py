@@ -75,6 +75,14 @@ def test_weights_that_another_part_makes_reach_the_accelerator_as_constants(chip
     assert [node.op for node in chip.models[0].read().subgraphs[0].nodes] == ["FULLY_CONNECTED", "TANH"]
 
 
+def test_inputs_of_many_shapes_do_not_make_a_dynamic_backend_compile_each_time(chip):
+    chip.allows_dynamic_tensors, file = True, chain("half_dense", "reshape_like", "TANH")
+    with prepared(file, Part(NUMPY, (5,)), Part(CHIP)) as kernel:
+        for count in range(1, 7):
+            assert_close(run(kernel, [rows(count)]), infer(stock(file), [rows(count)]))
+    assert len(chip.models) == 2
+
+
 def test_a_cut_may_have_parts_and_keeps_the_uncut_numbers(chip):
     with prepared(
         chain("TANH", "LOGISTIC", "TANH", "TANH"), Part(CHIP, (0, 2)), Part(NUMPY), cut=Cut((1, 2))
