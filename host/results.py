@@ -2,8 +2,9 @@
 
 import json
 import math
+import os
 import time
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Any
 
@@ -49,6 +50,7 @@ class Result:
     api: str | None = None
     driver: str | None = None
     refusals: list[str] | None = None
+    partitions: list[dict[str, Any]] | None = None  # Runs of nodes: first, count, delegated and ops.
     refused: list[dict[str, Any]] | None = None  # op, nodes and reason, from a diagnosis.
     layers: list[dict[str, Any]] | None = None  # Each tensor's error, from a diagnosis.
     repair: str | None = None  # How the model or the plan was changed to make this backend right.
@@ -85,8 +87,15 @@ class Result:
         words = [self.backend, *(f"{key}={value}" for key, value in (self.options or {}).items())]
         if self.threads and self.threads > 1:
             words.append(f"{self.threads} threads")
-        words += ["x".join(map(str, shape)) for shape in (self.input_shapes or {}).values()]
-        return ", ".join(words) + (" (repaired)" if self.repair else "")
+        return ", ".join([*words, *self.shape_labels]) + (" (repaired)" if self.repair else "")
+
+    @property
+    def shape_labels(self) -> list[str]:
+        return ["x".join(map(str, shape)) for shape in (self.input_shapes or {}).values()]
+
+    @property
+    def median_ms(self) -> float | None:
+        return (self.latency_ms or {}).get("median")
 
     @property
     def is_failure(self) -> bool:
@@ -107,9 +116,32 @@ class Report:
     errors: list[dict[str, Any]] = field(default_factory=list)  # device, message and exit_status.
     notes: list[str] = field(default_factory=list)
     created: float = field(default_factory=time.time)
+    comparison: dict[str, Any] | None = None  # What `against` found. It then decides the exit status.
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Report":
+        """A report that was saved as JSON."""
+        from edgehost.report.load import load_report
+
+        return load_report(path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """In the format of the suffix: .json, .csv, .md, .html, or .xml for JUnit."""
+        from edgehost.report.files import save_report
+
+        save_report(self, path)
+
+    def against(self, *baselines: "Report | str | os.PathLike[str]", **limits: Any) -> "Report":
+        """This report, judged by what got worse. Limits: threshold_percent, drift_percent and allow_missing."""
+        from edgehost.report.gate import Limits, gate
+
+        past = [found if isinstance(found, Report) else Report.load(found) for found in baselines]
+        return replace(self, comparison=gate(self, past, Limits(**limits)))
 
     @property
     def exit_status(self) -> int:
+        if self.comparison:
+            return self.comparison["exit_status"]
         return max([int(bool(self.failures)), *(error["exit_status"] for error in self.errors)])
 
     @property
@@ -122,6 +154,11 @@ class Report:
 
     def assert_passed(self) -> None:
         __tracebackhide__ = True
+        if self.comparison and not self.passed:
+            from edgehost.report.outline import change_sentence
+
+            failed = (change for change in self.comparison["changes"] if change["fails"])
+            raise AssertionError("\n".join([*map(change_sentence, failed), self.comparison["summary"]]))
         if not self.passed:
             rows = (result.summary for result in self.results if result.is_failure)
             lines = dict.fromkeys([*self.failures, *rows, *(error["message"] for error in self.errors)])
@@ -139,7 +176,11 @@ class Report:
         self.notes += [note for note in other.notes if note not in self.notes]
 
     def to_json(self) -> str:
-        return strict_json(asdict(self))
+        from edgehost.report.rack import rack_choices
+
+        return strict_json(
+            {**vars(self), "results": list(map(vars, self.results)), "rack": rack_choices(self)}
+        )
 
 
 def strict_json(data: dict[str, Any]) -> str:

@@ -24,6 +24,27 @@ Devices = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
+
+
+def _writable(paths: list[str] | None) -> list[str] | None:
+    """Runs while the arguments are read, so that no work is done for a report that cannot be saved."""
+    for path in paths or ():
+        from edgehost.report.files import check_destination
+
+        check_destination(path)
+    return paths
+
+
+Outputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Also save the report, as .json, .csv, .md, .html or .xml (JUnit). May be repeated.",
+        callback=_writable,
+    ),
+]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before deleting.")]
 
 

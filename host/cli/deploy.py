@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from edgehost.cli.arguments import AsJson, Devices, Model, takes_options
+from edgehost.cli.arguments import AsJson, Devices, Model, Outputs, takes_options
 from edgehost.options import BACKENDS, BUDGET, CHECKS, DEPLOY, INPUTS, MODEL, Options
 
 
@@ -18,6 +18,7 @@ def deploy_command(
     ] = None,
     device: Devices = None,
     as_json: AsJson = False,
+    output: Outputs = None,
 ) -> None:
     """Try the backends, and install the fastest one that passes.
 
@@ -39,4 +40,4 @@ def deploy_command(
             lambda found: deploy(found, job, checker, deployed_as, package),
             resume=True,
         )
-    finish(report, as_json)
+    finish(report, as_json, output)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from edgeagent.errors import InputError
-from edgehost.cli.arguments import AsJson, Devices, Model, takes_options
+from edgehost.cli.arguments import AsJson, Devices, Model, Outputs, takes_options
 from edgehost.options import BACKENDS, CHECKS, INPUTS, MODEL, Options
 
 
@@ -27,6 +27,7 @@ def diagnose_command(
     layers: Annotated[bool, typer.Option("--layers", help="Give the error of every tensor.")] = False,
     device: Devices = None,
     as_json: AsJson = False,
+    output: Outputs = None,
 ) -> None:
     """Find the operators at fault, and repair the model.
 
@@ -46,4 +47,4 @@ def diagnose_command(
             raise InputError("--fix writes one model, for one device. Name one with --device.")
         checker.start()
         report = report_on_each("diagnose", device, progress, diagnosis.run)
-    finish(report, as_json)
+    finish(report, as_json, output)

@@ -1,12 +1,13 @@
 """What commands print. Results go to standard output, and all else to standard error."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import typer
 
+from edgeagent.errors import InputError
 from edgehost.progress import Progress
 from edgehost.report.text import printable, render_text
 from edgehost.results import Report, strict_json
@@ -70,12 +71,23 @@ def print_error(message: str, exit_status: int, *, as_json: bool) -> None:
         print_json({"errors": [{"device": None, "message": message, "exit_status": exit_status}]})
 
 
-def finish(report: Report, as_json: bool) -> NoReturn:
-    """Print the report, and exit with its status."""
+def finish(
+    report: Report, as_json: bool, outputs: Sequence[str] | None = None, exit_status: int | None = None
+) -> NoReturn:
+    """Save and print the report, and exit with its status. A file that cannot be saved costs only itself."""
+    exit_status = report.exit_status if exit_status is None else exit_status
+    for path in outputs or ():
+        try:
+            report.save(path)
+        except InputError as unsaved:
+            report.errors.append(
+                {"device": None, "message": str(unsaved), "exit_status": unsaved.exit_status}
+            )
+            exit_status = max(exit_status, unsaved.exit_status)
     if as_json:
         typer.echo(report.to_json())
     elif text := render_text(report, colour=sys.stdout.isatty()):
         typer.echo(text)
     for error in report.errors:
         print_error(error["message"], error["exit_status"], as_json=False)
-    raise typer.Exit(report.exit_status)
+    raise typer.Exit(exit_status)

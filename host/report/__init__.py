@@ -1,1 +1,1 @@
-"""Views of the result record."""
+"""The result record's views and files, and the regression gate."""

@@ -1,43 +1,97 @@
 """A report as text for a terminal or a log."""
 
 import re
+import shutil
+import textwrap
 import time
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Any
 
 import typer
 
+from edgehost.report import outline
+from edgehost.report.outline import Group, Table, milliseconds
 from edgehost.results import Report, Result, Verdict
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _COLOURS = {Verdict.PASS: "green", Verdict.UNSUPPORTED: "bright_black", Verdict.INCONCLUSIVE: "yellow"}
+_INDENT = " " * 5
+_WIDEST_COLUMN = 120  # A longer cell sticks out, and does not widen every other line.
+_FILES_ONLY = ("p99", "runs", "temperature")
+_EXPENDABLE = ("first run", "warm init", "memory", "p90")  # What a narrow terminal loses, in this order.
+_LOG_WIDTH = 120
 
 
 def printable(text: str) -> str:
-    """Names from files and devices must not steer the terminal."""
+    """Names from files and devices must not steer the terminal, or break XML."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Lines of aligned columns. Nothing is wrapped or cut, so the output can be searched."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-
-
-def milliseconds(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3g} ms" if value < 100 else f"{value:,.0f} ms"
+def table(rows: Sequence[Sequence[str]], figures: Sequence[bool] = ()) -> list[str]:
+    """Lines of aligned columns, `figures` to the right. Nothing is wrapped or cut, so they can be searched."""
+    cells = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
+    widths = [min(_WIDEST_COLUMN, max(map(len, column))) for column in zip(*cells, strict=True)]
+    aligners = [str.rjust if is_figure else str.ljust for is_figure in figures or [False] * len(widths)]
+    return [
+        "  ".join(
+            align(cell, width) for align, cell, width in zip(aligners, row, widths, strict=True)
+        ).rstrip()
+        for row in cells
+    ]
 
 
 def render_text(report: Report, colour: bool = False) -> str:
-    blocks = []
-    for (model, device), results in groupby(report.results, lambda result: (result.model, result.device)):
-        blocks.append(_block(f"{model} on {device}", list(results), colour))
+    """`colour` is for a terminal, to whose width the text is then fitted."""
+    width = shutil.get_terminal_size().columns if colour else None
+    blocks = [_block(group, width) for group in outline.groups(report)]
+    if any(result.remembered for result in report.results):
+        blocks.append("Remembered rows come from an earlier run; --fresh runs them again.")
     if report.command == "status":
         blocks += map(_deployment, report.deployments)
-    closing = [*report.notes, *(report.failures if report.command == "deploy" else ())]
-    return "\n\n".join([*blocks, *map(printable, closing)])
+    for sentence, exceptions in outline.rack_tables(report):
+        blocks.append("\n".join([printable(sentence), *(_indented(exceptions) if exceptions else ())]))
+    blocks += map(printable, outline.closing(report))
+    if report.comparison:
+        blocks.append(_comparison(report.comparison, colour))
+    return "\n\n".join(blocks)
+
+
+def findings(result: Result, width: int | None = None) -> list[str]:
+    """The indented lines under a row: its reason, its diagnosis and its profile."""
+    lines = [_INDENT + line for remark in outline.remarks(result) for line in printable(remark).splitlines()]
+    if width:
+        wrapper = textwrap.TextWrapper(width, subsequent_indent=_INDENT, break_long_words=False)
+        lines = [part for line in lines for part in wrapper.wrap(line)]
+    for detail in outline.details(result):
+        lines += _indented(detail)
+    return lines
+
+
+def _block(group: Group, width: int | None) -> str:
+    for count in range(len(_EXPENDABLE) + 1 if width else 3):
+        found = group.table(*_FILES_ONLY, *_EXPENDABLE[:count])
+        heading, *lines = table([found.heading, *found.rows], found.figures)
+        if max(map(len, [heading, *lines])) <= (width or _LOG_WIDTH):
+            break
+    text = [printable(group.title), heading]
+    for result, line in zip(group.results, lines, strict=True):
+        colour = _COLOURS.get(result.verdict, "red")
+        text.append(typer.style(line, colour, bold=result.chosen) if width else line)
+        text += findings(result, width)
+    return "\n".join(text)
+
+
+def _indented(found: Table) -> list[str]:
+    lines = table([found.heading, *found.rows], found.figures)
+    return [f"{_INDENT}{found.title}:", *(f"{_INDENT}  {line}" for line in lines)]
+
+
+def _comparison(comparison: dict[str, Any], colour: bool) -> str:
+    lines = [printable(note) for note in comparison["notes"]]
+    for change in comparison["changes"]:
+        line = printable(f"{'FAIL' if change['fails'] else 'note'}  {outline.change_sentence(change)}")
+        lines.append(typer.style(line, "red") if colour and change["fails"] else line)
+    return "\n".join([*lines, printable(comparison["summary"])])
 
 
 def _deployment(found: dict[str, Any]) -> str:
@@ -54,36 +108,3 @@ def _deployment(found: dict[str, Any]) -> str:
         ("  script", found["script"]),
     ]
     return "\n".join([printable(f"{found['name']} on {found['device']}"), *table(rows)])
-
-
-def _block(title: str, results: list[Result], colour: bool) -> str:
-    heading, *lines = table(
-        [("", "backend", "verdict", "delegated", "error", "init", "median", "p90", ""), *map(_row, results)]
-    )
-    text = [printable(f"{title} (inputs: {results[0].inputs})"), heading]
-    for result, line in zip(results, lines, strict=True):
-        text.append(
-            typer.style(line, _COLOURS.get(result.verdict, "red"), bold=result.chosen) if colour else line
-        )
-        for remark in filter(None, (result.reason, result.repair)):
-            text += [f"     {part}" for part in printable(remark).splitlines()]
-    if any(result.remembered for result in results):
-        text.append("Remembered rows come from an earlier run; --fresh runs them again.")
-    return "\n".join(text)
-
-
-def _row(result: Result) -> tuple[str, ...]:
-    ran = result.init_ms is not None
-    taken = "some" if result.delegated_nodes is None else result.delegated_nodes
-    error, latency = (result.error or {}).get("relative_l2"), result.latency_ms or {}
-    return (
-        "*" if result.chosen else "",
-        result.label,
-        result.verdict,
-        f"{taken}/{result.total_nodes}" if ran else "-",
-        "-" if error is None else f"{error:.2g}",
-        milliseconds(result.init_ms),
-        milliseconds(latency.get("median")),
-        milliseconds(latency.get("p90")),
-        "remembered" if result.remembered else "",
-    )
