@@ -51,6 +51,7 @@ class Plan:
     parts: tuple[Part, ...]
     signature: str | None = None
     cut: Cut | None = None
+    cores: str = "all"  # Or "big", or a list such as "4-7".
 
     @property
     def is_whole(self) -> bool:
@@ -69,4 +70,4 @@ class Plan:
         if cut := data["cut"]:
             shapes = tuple((index, tuple(shape)) for index, shape in cut["shapes"])
             cut = Cut(tuple(cut["nodes"]), numbers(cut["outputs"]), shapes)
-        return cls(data["model"], parts, data["signature"], cut)
+        return cls(data["model"], parts, data["signature"], cut, data["cores"])

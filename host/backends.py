@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from edgeagent.errors import InputError, Unsupported, WorkerError
 from edgeagent.plan import Config, Part, Plan
+from edgeagent.service.cores import parse_cores
 from edgehost.options import Options, split_list, split_pairs, suggest
 
 if TYPE_CHECKING:
@@ -41,6 +42,14 @@ def thread_counts(options: Options) -> list[int]:
         if not (count.isdecimal() and 1 <= int(count) <= MAX_THREADS):
             raise InputError(f"--threads has {count!r}. Give numbers from 1 to {MAX_THREADS}, such as 1,2,4.")
     return list(dict.fromkeys(map(int, counts)))
+
+
+def chosen_cores(options: Options) -> str:
+    """`big`, `all` or a list of core numbers, as a plan holds it."""
+    text = ",".join(split_list(options.cores)).lower()
+    if text not in ("big", "all"):
+        parse_cores(text)
+    return text
 
 
 def candidates(device: "Device", options: Options, *, try_threads: bool = False) -> list[Candidate]:

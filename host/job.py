@@ -4,7 +4,7 @@ import hashlib
 import os
 import pickle
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +14,8 @@ from edgeagent.model.file import ModelFile, Signature
 from edgeagent.model.graph import Model
 from edgeagent.plan import Config, Part, Plan
 from edgehost import savedmodel
-from edgehost.backends import backend_names, thread_counts
-from edgehost.options import BACKENDS, DEPLOY, Options, PathLike
+from edgehost.backends import backend_names, chosen_cores, thread_counts
+from edgehost.options import BACKENDS, BUDGET, DEPLOY, TIMING, Options, PathLike
 from edgehost.results import Result, Verdict
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Job:
         """Raises InputError for a mistyped backend or a file that is no model, before any device is touched."""
         backend_names(options)
         thread_counts(options)
+        chosen_cores(options)
         model = open_model(path, options.signature)
         model.check_whole()
         return cls(Path(os.path.abspath(path)).name, model, model.signature(options.signature), options)
@@ -73,7 +74,7 @@ class Job:
         if self.options.inputs is not None:
             digest.update(self.samples.digest.encode())
         for known in fields(Options):
-            if known.metadata["group"] not in (BACKENDS, DEPLOY) and known.name not in (
+            if known.metadata["group"] not in (BACKENDS, DEPLOY, BUDGET, TIMING) and known.name not in (
                 "inputs",
                 "preprocess",
                 "fresh",
@@ -81,12 +82,13 @@ class Job:
                 value = getattr(self.options, known.name)
                 is_path = isinstance(value, str | os.PathLike) and os.path.exists(value)
                 digest.update(_content_hash(Path(value), "*") if is_path else pickle.dumps(value))
-        for package in (edgeagent, edgehost):
-            digest.update(_content_hash(Path(package.__path__[0]), "*.py"))
+        digest.update(_code_hash())
         return digest.hexdigest()
 
     def plan(self, config: Config) -> Plan:
-        return Plan(self.model.sha256, (Part(config),), self.options.signature)
+        return Plan(
+            self.model.sha256, (Part(config),), self.options.signature, cores=chosen_cores(self.options)
+        )
 
     def result(self, device: str, config: Config, verdict: Verdict, reason: str | None = None) -> Result:
         """A result with the columns that say what was tried."""
@@ -103,6 +105,11 @@ class Job:
             inputs="synthetic" if self.options.inputs is None else self.samples.origin,
             options=config.options or None,
         )
+
+
+@cache
+def _code_hash() -> bytes:
+    return b"".join(_content_hash(Path(package.__path__[0]), "*.py") for package in (edgeagent, edgehost))
 
 
 def _content_hash(path: Path, pattern: str) -> bytes:

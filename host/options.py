@@ -1,6 +1,7 @@
 """The options of a job, declared once: `--max-error` on the command line is `max_error=` in Python."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -11,7 +12,18 @@ PathLike = str | os.PathLike[str]
 
 # Each command takes some of these groups.
 BACKENDS, MODEL, INPUTS = "Backends", "Model", "Inputs"
-CHECKS, DEPLOY, BUDGET = "Checks", "Deploy", "Budget"
+CHECKS, DEPLOY, BUDGET, TIMING = "Checks", "Deploy", "Budget", "Timing"
+
+# The options whose text is a path on this computer, or starts with one.
+PATH_OPTIONS = (
+    "runtime", "npu_libraries", "flex_library", "inputs", "preprocess", "labels", "expected", "reference", "truth",
+)  # fmt: skip
+MAX_RUNS = 1_000_000
+MAX_DURATION_S = 24 * 3600
+RATES_HZ = (0.1, 10_000)
+
+_SECONDS_IN = {"ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600}
+_PLAIN_UNITS = {"seconds": "s", "sustain": "s", "cool": "s", "max_p90": "ms", "max_init": "ms"}
 
 
 def option(group: str, kind: Any, metavar: str | None, text: str, default: Any = None) -> Any:
@@ -30,6 +42,9 @@ class Options:
     )
     threads: int | str | Sequence[int] | None = option(
         BACKENDS, str, "LIST", "CPU thread counts, such as 1,2,4."
+    )
+    cores: str | Sequence[int] = option(
+        BACKENDS, str, "LIST", "big (the default), all, or core numbers such as 4-7.", "big"
     )
     runtime: PathLike = option(
         BACKENDS, str, "NAME", "litert, classic, or your app's own .aar file.", "litert"
@@ -111,7 +126,27 @@ class Options:
     )
     no_repair: bool = option(DEPLOY, bool, None, "Do not try to mend an accelerator that fails.", False)
 
+    rate: float | None = option(
+        BUDGET, float, "HZ", "Pace runs as a camera would, and accept at most 5% of missed frames."
+    )
+    max_p90: float | str | None = option(BUDGET, str, "MS", "Nine runs in ten must be this fast.")
+    max_init: float | str | None = option(BUDGET, str, "MS", "The limit on a cold start, such as 500 or 2s.")
+    require_full_delegation: bool = option(BUDGET, bool, None, "The backend must take every node.", False)
+
+    runs: int | None = option(
+        TIMING, int, "N", "Time this many runs. Default: until the median is known to 2%."
+    )
+    seconds: float | str | None = option(TIMING, str, "TIME", "Time each configuration for this long.")
+    sustain: float | str | None = option(
+        TIMING, str, "TIME", "Run each configuration alone for this long, such as 5m, and keep a timeline."
+    )
+    cool: float | str = option(TIMING, str, "TIME", "The longest wait for a hot phone. Default: 120 s.", 120)
+    profile: bool = option(
+        TIMING, bool, None, "Also time each operator and partition, in a run apart.", False
+    )
+
     def __post_init__(self) -> None:
+        self._check_timing()
         if self.timeout is not None and not 0 < self.timeout < float("inf"):
             raise InputError(f"--timeout is {self.timeout}. Give a number of seconds above zero.")
         for name in ("sample_rate", "hop", "max_samples"):
@@ -125,6 +160,31 @@ class Options:
                 raise InputError(f"--{name} belongs to particular inputs. Give them with --inputs.")
         if self.expected is not None and self.reference is not None:
             raise InputError("--expected and --reference both say what is right. Give one of them.")
+
+    def duration_s(self, name: str) -> float | None:
+        """An option that is a time: a number in its own unit, or text such as 250ms, 90s or 5m."""
+        if (given := getattr(self, name)) is None:
+            return None
+        found = re.fullmatch(r"([0-9]*\.?[0-9]+(?:e-[0-9]+)?) ?(ms|s|m|min|h)?", str(given).strip().lower())
+        seconds = float(found[1]) * _SECONDS_IN[found[2] or _PLAIN_UNITS[name]] if found else -1
+        if not 0 <= seconds <= MAX_DURATION_S or (seconds == 0 and name != "cool"):
+            raise InputError(
+                f"--{name.replace('_', '-')} is {given!r}. Give a time above zero and up to 24h, such as 30, "
+                f"which means 30{_PLAIN_UNITS[name]}, or 250ms, 1.5s or 5m."
+            )
+        return seconds
+
+    def _check_timing(self) -> None:
+        for name in _PLAIN_UNITS:
+            self.duration_s(name)
+        if self.runs is not None and not 1 <= self.runs <= MAX_RUNS:
+            raise InputError(f"--runs is {self.runs}. Give a number from 1 to {MAX_RUNS:,}.")
+        if self.rate is not None and not RATES_HZ[0] <= self.rate <= RATES_HZ[1]:
+            raise InputError(
+                f"--rate is {self.rate}. Give frames a second, from {RATES_HZ[0]} to {RATES_HZ[1]:,}."
+            )
+        if self.sustain and (self.runs or self.seconds):
+            raise InputError("--sustain says how long to run. Leave out --runs and --seconds.")
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> "Options":

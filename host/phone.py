@@ -1,5 +1,7 @@
 """The Python API. Methods take the command line's options as keywords, with `_` for `-`."""
 
+import os
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -53,6 +55,17 @@ class Phone(Device):
 
         with Checker(Job.load(model, Options.of(options))) as checker:
             return Diagnosis(checker.start(), out, fix, layers).run(self)
+
+    def bench(self, *models: PathLike | Sequence[PathLike], **options: Any) -> Report:
+        """Time each model, or those of a .toml sweep file, on each backend, with its verdict."""
+        from edgehost.bench.entries import entries_of
+        from edgehost.bench.sweep import Sweep
+
+        paths = [
+            path for item in models for path in ([item] if isinstance(item, str | os.PathLike) else item)
+        ]
+        with Sweep(entries_of(paths, options)) as sweep:
+            return sweep.on_device(self)
 
     def run(
         self, name_or_model: PathLike, inputs: Any, out: PathLike | None = None, **options: Any

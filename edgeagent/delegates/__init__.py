@@ -21,12 +21,19 @@ _CLASSES = {
 _ON_ANY_RUNTIME = {"nnapi": _CLASSIC, "external": _CLASSIC, "numpy": _NUMPY}
 
 
-def create_delegate(config: Config, environment: Environment | None = None) -> Delegate:
+def delegate_class(config: Config) -> type[Delegate] | None:
     path = _ON_ANY_RUNTIME.get(config.kind) or _CLASSES.get(config.runtime, {}).get(config.kind)
     if path is None:
-        raise Unsupported(f"The {config.runtime} runtime has no backend {config.backend!r}.")
+        return None
     module, name = path.split(":")
-    return getattr(import_module(module), name)(config, environment or Environment())
+    return getattr(import_module(module), name)
+
+
+def create_delegate(config: Config, environment: Environment | None = None) -> Delegate:
+    kind = delegate_class(config)
+    if kind is None:
+        raise Unsupported(f"The {config.runtime} runtime has no backend {config.backend!r}.")
+    return kind(config, environment or Environment())
 
 
 def prepare_plan(plan: Plan, model: ModelFile, environment: Environment | None = None) -> Kernel:

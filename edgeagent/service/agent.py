@@ -30,6 +30,7 @@ _TOPICS = {
     "deployment": "edgeagent.service.store_ops:DeploymentOps",
     "script": "edgeagent.service.script_ops:ScriptOps",
     "device": "edgeagent.service.store_ops:DeviceOps",
+    "state": "edgeagent.service.state_ops:StateOps",
     "parts": "edgeagent.service.part_ops:PartOps",
 }
 

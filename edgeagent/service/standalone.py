@@ -19,6 +19,7 @@ from edgeagent.samples import (
     list_inputs,
     raw_value,
 )
+from edgeagent.service.cores import confine
 from edgeagent.service.lifetime import offer_self_to_oom_killer
 from edgeagent.service.worker import load_environment
 from edgeagent.store.deployments import read_record
@@ -39,6 +40,7 @@ def run_deployment(record_path: Path, source: Path, out: Path) -> None:
     environment = load_environment({"folders": record["folders"], "cache": cache, "build": record["build"]})
     model = ModelFile.open(Models(folder).path(plan.model))
     model.sha256 = plan.model
+    confine(plan)
     with prepare_plan(plan, model, environment) as kernel:
         out.mkdir(parents=True, exist_ok=True)
         for file in files:

@@ -8,12 +8,14 @@ from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 
-from edgeagent.delegates import Delegate, Environment, Kernel, create_delegate, prepare_plan
+from edgeagent.delegates import Delegate, Environment, Kernel, create_delegate, delegate_class, prepare_plan
 from edgeagent.errors import EdgeError, MissingPart, Unsupported
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Plan
 from edgeagent.protocol import Channel, Header, Reply, error_reply, pack_values, unpack_values
+from edgeagent.service.cores import confine
 from edgeagent.service.lifetime import die_with_parent, offer_self_to_oom_killer
+from edgeagent.service.memory import memory_bytes
 from edgeagent.values import Value
 
 Prepare = Callable[[Plan, ModelFile, Environment], Kernel]
@@ -21,7 +23,7 @@ Prepare = Callable[[Plan, ModelFile, Environment], Kernel]
 PART_OF_MODULE = {"numpy": "numpy", "flatbuffers": "schema", "ai_edge_litert": "schema"}
 
 # Requests that are served by functions elsewhere, each taking the worker, the header and the payload.
-_OTHER_OPS = {"time": "edgeagent.service.timing:time_runs"}
+_OTHER_OPS = {"time": "edgeagent.service.timing:time_runs", "usage": "edgeagent.service.timing:usage"}
 
 
 def load_environment(described: Header) -> Environment:
@@ -41,6 +43,8 @@ class Worker:
         self._model: ModelFile | None = None
         self._kernel: Kernel | None = None
         self._outputs: list[Value] = []
+        self.idle_bytes: int | None = None  # Resident memory before the first model.
+        self.first_inference_ms: float | None = None
 
     @property
     def kernel(self) -> Kernel:
@@ -69,6 +73,10 @@ class Worker:
         """The model is a file on the device or, without a path, the payload."""
         self.op_close(header, payload)
         plan, environment = Plan.from_json(header["plan"]), load_environment(header["environment"])
+        confine(plan)
+        for part in plan.parts:
+            delegate_class(part.config)  # Importing Python code is no part of a model's cost.
+        self.idle_bytes, self.first_inference_ms = self.idle_bytes or memory_bytes("VmRSS"), None
         started = time.perf_counter()
         model = self._open(header, plan.model) if header["path"] else ModelFile(payload)
         self._kernel = self._prepare(plan, model, environment)
@@ -91,6 +99,7 @@ class Worker:
         started = time.perf_counter()
         self._outputs = self.kernel.run(inputs)
         elapsed_ms = (time.perf_counter() - started) * 1e3
+        self.first_inference_ms = self.first_inference_ms or elapsed_ms
         values, chunks = pack_values(self._outputs)
         return {"values": values, "elapsed_ms": round(elapsed_ms, 5)}, chunks
 

@@ -1,26 +1,73 @@
-"""How long an inference takes."""
+"""Timing kernels that are open on a device."""
 
-import statistics
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
 
+from edgeagent.plan import Plan
 from edgeagent.protocol import pack_values
 from edgeagent.values import Value
+from edgehost.bench.budget import CLEARLY_SLOWER
+from edgehost.bench.series import Amount, Series
+from edgehost.bench.statistics import count_deadlines
 from edgehost.kernel import RemoteKernel
+from edgehost.options import Options
+from edgehost.results import Result
 
-CLEARLY_SLOWER = 1.5  # No run of a candidate comes within this factor of the best median: it cannot win.
+T = TypeVar("T")
+
+# An accelerator's clocks and driver take far longer to come up to speed than a CPU's.
+ON_CPU = Amount(min_runs=30, min_s=0.08, budget_s=3.0, lead_in_s=0.002)
+ON_ACCELERATOR = Amount(min_runs=60, min_s=1.0, budget_s=6.0, lead_in_s=0.03)
+QUICK_ON_CPU = replace(ON_CPU, min_runs=16, min_s=0.06, budget_s=0.5)
+QUICK_ON_ACCELERATOR = replace(ON_ACCELERATOR, min_runs=16, min_s=0.4, budget_s=1.0)
+_PACED_BUDGET_S = 2.0  # At a camera's pace, a quick look still needs enough frames to count misses in.
 
 
-def quick_latency(kernel: RemoteKernel, inputs: Sequence[Value], best_ms: float | None) -> dict[str, Any]:
-    """Enough runs to rank a warm kernel against the best so far, and few if it clearly loses."""
+def amount_for(plan: Plan, options: Options) -> Amount:
+    usual = ON_ACCELERATOR if _has_accelerator(plan) else ON_CPU
+    return replace(usual, runs=options.runs, seconds=options.duration_s("seconds"), rate_hz=options.rate)
+
+
+def series_on(kernel: RemoteKernel, inputs: Sequence[Value], amount: Amount) -> Series:
     values, payload = pack_values(inputs)
+    return Series(amount, lambda stretch: kernel.request("time", payload, values=values, **stretch)[0])
 
-    def timed(runs: int, seconds: float) -> list[float]:
-        return kernel.request("time", payload, values=values, runs=runs, seconds=seconds)[0]["samples_ms"]
 
-    is_hopeless = best_ms is not None and kernel.elapsed_ms > max(10 * best_ms, 30)
-    samples_ms = [kernel.elapsed_ms] if is_hopeless else timed(20, 0.03)
-    if best_ms is None or min(samples_ms) < CLEARLY_SLOWER * best_ms:
-        samples_ms = timed(200, 0.25)
-    p90_ms = sorted(samples_ms)[int(0.9 * len(samples_ms))]
-    return {"median": statistics.median(samples_ms), "p90": p90_ms, "runs": len(samples_ms)}
+def turns(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Rounds, forwards and then backwards: over each pair, every item is as early as any other."""
+    while True:
+        yield items
+        yield items[::-1]
+
+
+def note_latency(result: Result, series: Series) -> None:
+    result.latency_ms = latency = series.summary()
+    if series.amount.rate_hz:
+        result.deadlines = count_deadlines(latency["samples"], series.amount.rate_hz)
+
+
+def quick_latency(
+    kernel: RemoteKernel,
+    inputs: Sequence[Value],
+    plan: Plan,
+    result: Result,
+    *,
+    rate_hz: float | None,
+    best_ms: float | None,
+) -> None:
+    """Time a kernel well enough to rank it against the best so far, and briefly if it clearly loses."""
+    amount = QUICK_ON_ACCELERATOR if _has_accelerator(plan) else QUICK_ON_CPU
+    if rate_hz:
+        amount = replace(amount, rate_hz=rate_hz, min_runs=ON_CPU.min_runs, budget_s=_PACED_BUDGET_S)
+    series = series_on(kernel, inputs, amount)
+    series.add({"runs": 3, "min_s": amount.min_s / 2, "seconds": amount.min_s, "max_runs": 200})
+    while not series.is_done and (best_ms is None or min(series.samples_ms) < CLEARLY_SLOWER * best_ms):
+        series.advance()
+    note_latency(result, series)
+    latency: dict[str, Any] = result.latency_ms or {}
+    del latency["samples"], latency["warmup_samples"]
+
+
+def _has_accelerator(plan: Plan) -> bool:
+    return any(part.config.is_accelerator for part in plan.parts)

@@ -35,7 +35,9 @@ def deploy(device: Device, job: Job, checker: Checker, name: str, package: str |
     report.notes += job.input_notes
     if winner is None:
         kept = f" Version {earlier['version']} of {name!r} stays in place." if earlier else ""
-        report.failures.append(f"Nothing was installed on {device.name}: no backend passed.{kept}")
+        is_slow = any(result.over_budget for result in report.results)
+        cause = "no backend passed within the budget" if is_slow else "no backend passed"
+        report.failures.append(f"Nothing was installed on {device.name}: {cause}.{kept}")
         return device.finish_report(report)
 
     winner.result.chosen = True

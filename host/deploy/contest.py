@@ -8,7 +8,7 @@ from edgeagent.errors import Unsupported
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Plan
 from edgehost.backends import Candidate, candidates
-from edgehost.bench.measure import CLEARLY_SLOWER, quick_latency
+from edgehost.bench.budget import CLEARLY_SLOWER, has_budget, over_budget
 from edgehost.device import Device
 from edgehost.job import Job
 from edgehost.kernel import RemoteKernel
@@ -50,14 +50,17 @@ class Contest:
                     self._repair(entry)
 
     def winner(self, installed_plan: dict[str, Any] | None) -> Entry | None:
-        """The fastest that passed. Failing that, the CPU unverified, if it ran; never an accelerator."""
+        """The fastest that passed and fits. If none passed, the CPU unverified; never an accelerator."""
         unverified = [
             entry
             for entry in self.entries
             if entry.result.verdict == Verdict.INCONCLUSIVE and not entry.plan.parts[0].config.is_accelerator
         ]
+        has_passed = any(entry.result.verdict == Verdict.PASS for entry in self.entries)
         times = [
-            (entry.median_ms, entry) for entry in self._passed() or unverified if entry.median_ms is not None
+            (entry.median_ms, entry)
+            for entry in (self._passed() if has_passed else unverified)
+            if entry.median_ms is not None and not entry.result.over_budget
         ]
         tied = [entry for time_ms, entry in times if time_ms <= TIE * min(time_ms for time_ms, _ in times)]
         installed = installed_plan and Plan.from_json(installed_plan)
@@ -66,12 +69,20 @@ class Contest:
     def why(self, winner: Entry) -> str:
         if winner.result.verdict != Verdict.PASS:
             return "nothing could be verified, so the CPU was chosen."
-        count = sum(entry.result.verdict == Verdict.PASS for entry in self.entries)
-        return "the only configuration that passed." if count == 1 else f"the fastest of {count} that passed."
+        results = [entry.result for entry in self.entries]
+        count = sum(result.verdict == Verdict.PASS and not result.over_budget for result in results)
+        passed = "passed within the budget" if has_budget(self._job.options) else "passed"
+        return (
+            f"the only configuration that {passed}."
+            if count == 1
+            else f"the fastest of {count} that {passed}."
+        )
 
     def _passed(self) -> list[Entry]:
         return [
-            entry for entry in self.entries if entry.result.verdict == Verdict.PASS and not entry.is_dropped
+            entry
+            for entry in self.entries
+            if entry.result.verdict == Verdict.PASS and not entry.is_dropped and not entry.result.over_budget
         ]
 
     def _best_ms(self) -> float | None:
@@ -126,16 +137,21 @@ class Contest:
 
     def _check(self, plan: Plan, model: ModelFile) -> Entry:
         def time_it(kernel: RemoteKernel, result: Result) -> None:
-            result.latency_ms = quick_latency(kernel, self._job.samples.items[0].values, self._best_ms())
+            from edgehost.bench.measure import quick_latency
+
+            inputs, rate_hz = self._job.samples.items[0].values, self._job.options.rate
+            quick_latency(kernel, inputs, plan, result, rate_hz=rate_hz, best_ms=self._best_ms())
 
         result = self._checker.check(
             self._device, plan, model=model, after=time_it, worth_it=lambda row: not self._is_too_slow(row)
         )
+        result.over_budget = over_budget(result, self._job.options)
         return Entry(plan, result, model, is_dropped=self._is_too_slow(result))
 
     def _key(self, step: str, plan: Plan) -> object:
         """All that a result depends on, by content."""
-        return step, plan.to_json(), self._device.connection.folders(plan), self._job.conditions
+        folders = self._device.connection.folders(plan)
+        return step, plan.to_json(), folders, self._job.conditions, self._job.options.rate
 
     def _remember(self, key: object, entries: list[Entry]) -> None:
         """Crashes and hangs are left to the checker's memory, which knows when to forgive them."""
@@ -153,6 +169,7 @@ class Contest:
         for plan, fields, is_dropped in json.loads(text):
             now = {"model": self._job.name, "device": self._device.name, "remembered": True}
             entry = Entry(Plan.from_json(plan), Result.from_json(fields | now), is_dropped=is_dropped)
+            entry.result.over_budget = over_budget(entry.result, self._job.options)
             if entry.plan.model == self._job.model.sha256:
                 entry.model = self._job.model
             elif not self._device.link.ask("model.claim", sha256=entry.plan.model)["present"]:

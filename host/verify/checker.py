@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from edgeagent.errors import Unsupported, WorkerError, WorkerTimeout
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from edgehost.device import Device
     from edgehost.verify.exam import Exam
     from edgehost.worker import Worker
+
+_LONG_RUN_MS = 100
 
 
 def main_config(plan: Plan) -> Config:
@@ -98,10 +102,13 @@ class Checker:
                     else device.prepare(model, plan, job.options.timeout, cache=cache)
                 ) as kernel:
                     _note_evidence(result, kernel, model)
-                    sitting = self.exam.sit(device, plan, kernel)
+                    sitting = self.exam.sit(device, plan, kernel, partial(_is_hopeless, result, worth_it))
                     sitting.conclude(result)
                     if after:
                         after(kernel, result)
+                    if sitting.is_cut_short and worth_it and worth_it(result):  # It has warmed up since.
+                        sitting = self.exam.sit(device, plan, kernel)
+                        sitting.conclude(result)
                 if sitting.needs_nodes and (worth_it is None or worth_it(result)):
                     with self.exam.inquiry(device, plan, model) as inquiry:
                         sitting.conclude(result, inquiry)
@@ -129,6 +136,12 @@ class Checker:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _is_hopeless(result: Result, worth_it: Callable[[Result], bool] | None, elapsed_ms: float) -> bool:
+    """Whether the runs are long enough to be worth saving, and would lose even at twice the speed."""
+    guess = replace(result, latency_ms={"median": elapsed_ms / 2})
+    return worth_it is not None and elapsed_ms > _LONG_RUN_MS and not worth_it(guess)
 
 
 def _note_evidence(result: Result, kernel: RemoteKernel, model: ModelFile) -> None:

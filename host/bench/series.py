@@ -1,0 +1,134 @@
+"""One configuration's timed runs: how many more it needs, stretch by stretch."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from edgeagent.errors import LinkError
+from edgeagent.protocol import Header
+from edgehost.bench.statistics import find_course, summarize
+
+MAX_KEPT_SAMPLES = 100_000  # Of more runs than this in a fixed time, evenly spaced ones are kept.
+MAX_STRETCH_S = 0.5  # Configurations take turns at least this often.
+WARM_UP_S = 3.0  # With a fixed amount, the longest wait for steady times.
+_MAX_ADAPTIVE_RUNS = 20_000
+_MAX_STRETCH_RUNS = 2000
+# A slow model may overrun its time budget to get this many runs, up to a point.
+_FEWEST_RUNS, _LONGEST_S = 8, 30.0
+
+
+@dataclass(frozen=True)
+class Amount:
+    """How much to measure: at least this much of steady runs, then on until the median has settled."""
+
+    min_runs: int
+    min_s: float
+    budget_s: float
+    lead_in_s: float  # Untimed, before each stretch: caches are cold and clocks low after a pause.
+    runs: int | None = None  # These two fix the amount. With both, both are met.
+    seconds: float | None = None
+    rate_hz: float | None = None
+
+    @property
+    def is_fixed(self) -> bool:
+        return bool(self.runs or self.seconds)
+
+
+class Series:
+    """`time_stretch` makes the runs that a header describes: see `edgeagent.service.timing.run_stretch`."""
+
+    def __init__(self, amount: Amount, time_stretch: Callable[[Header], Header]) -> None:
+        self.amount = amount
+        self.samples_ms: list[float] = []
+        self.elapsed_s = 0.0
+        self.clocks: dict[str, Any] = {}  # As the last stretch ended.
+        self.is_done = False  # More runs may undo this.
+        self._time_stretch = time_stretch
+        self._steady_runs = 0
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it may take no more runs."""
+        amount, runs = self.amount, len(self.samples_ms)
+        if amount.is_fixed:
+            return self.is_done
+        is_late = self.elapsed_s >= amount.budget_s and (runs >= _FEWEST_RUNS or self.elapsed_s >= _LONGEST_S)
+        return is_late or runs >= _MAX_ADAPTIVE_RUNS
+
+    def advance(self) -> None:
+        self.add(self._fixed_stretch() if self.amount.is_fixed else self._adaptive_stretch())
+        self.is_done = (
+            self._has_fixed_amount() if self.amount.is_fixed else self._has_settled() or self.is_spent
+        )
+
+    def add(self, stretch: Header) -> list[float]:
+        """Time one stretch, and return its samples."""
+        usual = {
+            "runs": 1,
+            "min_s": 0,
+            "max_runs": None,
+            "seconds": MAX_STRETCH_S,
+            "keep": MAX_KEPT_SAMPLES,
+            "lead_in_s": self._lead_in_s(),
+            "period_s": self.amount.rate_hz and 1 / self.amount.rate_hz,
+        }
+        reply = self._time_stretch(usual | stretch)
+        samples_ms, elapsed_s = reply.get("samples_ms"), reply.get("elapsed_s")
+        if not (isinstance(samples_ms, list) and samples_ms and all(map(_is_time, [elapsed_s, *samples_ms]))):
+            raise LinkError("The device sent timings that are not times. Try again, or run `edge doctor`.")
+        self.samples_ms += samples_ms
+        self.elapsed_s += reply["elapsed_s"]
+        self.clocks = reply.get("clocks", {})
+        return samples_ms
+
+    def summary(self) -> dict[str, Any]:
+        return summarize(self.samples_ms, None if self.amount.seconds else self.amount.runs)
+
+    @property
+    def _run_s(self) -> float:
+        """From one kept sample to the next, on average."""
+        return self.elapsed_s / len(self.samples_ms)
+
+    def _lead_in_s(self) -> float:
+        """A long run warms itself up, and a paced one follows a pause anyway."""
+        is_needless = self.amount.rate_hz or (self.samples_ms and self._run_s > 10 * self.amount.lead_in_s)
+        return 0 if is_needless else self.amount.lead_in_s
+
+    def _adaptive_stretch(self) -> Header:
+        """Two stretches give the least amount. They grow while the median is unsure."""
+        amount = self.amount
+        min_s = amount.min_s / 2 if self.is_done else max(amount.min_s, self.elapsed_s) / 2
+        return {
+            "runs": math.ceil(amount.min_runs / 2),
+            "min_s": min(min_s, amount.budget_s - self.elapsed_s),
+            "max_runs": _MAX_STRETCH_RUNS,
+        }
+
+    def _has_settled(self) -> bool:
+        latency, amount = self.summary(), self.amount
+        is_long_enough = latency["runs"] * self._run_s >= amount.min_s or latency["runs"] >= _MAX_STRETCH_RUNS
+        return latency["settled"] and latency["runs"] >= amount.min_runs and is_long_enough
+
+    def _fixed_stretch(self) -> Header:
+        runs, seconds = self.amount.runs or 0, self.amount.seconds or 0
+        left_s = seconds - self.elapsed_s
+        if left_s > 0:
+            share = min(MAX_STRETCH_S, seconds / 2, left_s)
+            return {"min_s": share, "keep": math.ceil(MAX_KEPT_SAMPLES * share / seconds)}
+        missing = max(runs - self._steady_runs, 1)
+        return {"runs": min(missing, math.ceil(runs / 2), MAX_KEPT_SAMPLES)}
+
+    def _has_fixed_amount(self) -> bool:
+        """Runs that turn out to have been warm-up are made again, for a bounded time."""
+        runs, count = self.amount.runs or 0, len(self.samples_ms)
+        self._steady_runs = count
+        if self.elapsed_s < (self.amount.seconds or 0) or count < runs:
+            return False
+        self._steady_runs -= find_course(self.samples_ms).steady_from
+        is_patient = (count - runs) * self._run_s < WARM_UP_S and count < 2 * runs + _MAX_ADAPTIVE_RUNS
+        return self._steady_runs >= runs or not is_patient
+
+
+def _is_time(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value < 1e9

@@ -1,0 +1,130 @@
+"""`bench`: every model, shape and configuration, on every device."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Self
+
+from edgeagent.errors import EdgeError, LinkError
+from edgehost.backends import candidates
+from edgehost.bench.budget import has_budget, over_budget, rank
+from edgehost.bench.entries import Entry, by_shape
+from edgehost.bench.heat import Thermometer
+from edgehost.bench.journal import Journal
+from edgehost.device import Device
+from edgehost.fleet import in_background, merge_reports, on_each
+from edgehost.job import Job
+from edgehost.progress import Progress
+from edgehost.results import Report, Result
+from edgehost.transport import Transport
+from edgehost.verify import Checker
+from edgehost.verify.child import Child
+
+
+class Sweep:
+    """A context manager. Threads that serve different devices share it, and so each model's reference."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        """Raises InputError for a bad model or option, before any device is touched."""
+        with ExitStack() as stack:
+            child = stack.enter_context(closing(Child(max(entry.options.timeout or 0 for entry in entries))))
+            child.warm_up()
+            self._jobs = [
+                Job.load(entry.model, options) for entry in entries for options in by_shape(entry.options)
+            ]
+            self._checkers = [Checker(job, child) for job in self._jobs]
+            self._journal = in_background(self._prepare)
+            self._stack = stack.pop_all()
+
+    def on_devices(self, transports: Sequence[Transport], progress: Progress) -> Report:
+        outcomes = on_each(transports, progress, self._run, resume=True)
+        journal = self._journal.result()  # A bad input is the command's error, not each device's.
+        failed = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, EdgeError)}
+        # A phone that is lost every time must not keep the others' old rows alive.
+        if journal.was_resumed or not any(isinstance(error, LinkError) for error in failed.values()):
+            journal.forget(keeping=failed)
+        return merge_reports("bench", outcomes)
+
+    def on_device(self, device: Device) -> Report:
+        report = self._run(device)
+        self._journal.result().forget()
+        return report
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def _prepare(self) -> Journal:
+        """All the host's heavy work comes before any timing, since the host may be the device, too."""
+        for checker in self._checkers:
+            _ = checker.exam.paper
+        fresh = any(job.options.fresh for job in self._jobs)
+        journal = Journal([(job.name, job.conditions) for job in self._jobs], fresh=fresh)
+        return self._stack.enter_context(closing(journal))
+
+    def _run(self, device: Device) -> Report:
+        report = Report(command="bench")
+        for job in self._jobs:
+            device.upload(job.model)
+        journal = self._journal.result()
+        thermometer = Thermometer(device, max(job.options.duration_s("cool") or 0 for job in self._jobs))
+        with (
+            device.turn(),
+            device.progress.task(f"Benchmarking on {device.name}", len(self._jobs)) as advance,
+        ):
+            for checker in self._checkers:
+                results = _results(device, checker, journal, thermometer, report)
+                _conclude(device, checker.job, results, report)
+                advance(1)
+        report.notes = list(dict.fromkeys([*report.notes, *thermometer.notes]))
+        return device.finish_report(report)
+
+
+def _results(
+    device: Device, checker: Checker, journal: Journal, thermometer: Thermometer, report: Report
+) -> list[Result]:
+    from edgehost.bench.session import Session
+
+    job = checker.job
+    amount = job.options.runs, job.options.seconds, job.options.sustain, job.options.rate, job.options.profile
+    setting = (
+        job.name,
+        job.conditions,
+        device.info.hardware_serial,
+        device.info.build,
+        job.options.runtime,
+        amount,
+    )
+    keys = {found: (setting, job.plan(found.config).to_json()) for found in candidates(device, job.options)}
+    rows = {found: row for found, key in keys.items() if (row := journal.get(device.name, key))}
+    if any(row.remembered for row in rows.values()):
+        report.notes.append("An interrupted sweep was resumed. To time everything again, add --fresh.")
+    session = Session(device, checker, thermometer)
+    for found, result in session.run([found for found in keys if found not in rows]):
+        rows[found] = result
+        journal.put(device.name, keys[found], result)
+    report.notes += [*job.input_notes, *session.notes]
+    return [replace(rows[found]) for found in keys]
+
+
+def _conclude(device: Device, job: Job, results: list[Result], report: Report) -> None:
+    shapes = _asked_shapes(job)
+    for result in results:
+        result.input_shapes, result.over_budget = shapes, over_budget(result, job.options)
+    rank(results)
+    report.results += results
+    if any(result.chosen for result in results):
+        return
+    if has_budget(job.options):
+        report.failures.append(f"No configuration of {job.name} on {device.name} passes and fits the budget.")
+    else:
+        report.notes.append(f"No configuration of {job.name} on {device.name} passed, so none is ranked.")
+
+
+def _asked_shapes(job: Job) -> dict[str, list[int]] | None:
+    from edgehost.inputs.tensors import sized_ports
+
+    pairs = zip(sized_ports(job.signature.inputs, job.options), job.signature.inputs, strict=True)
+    return {sized.name: list(sized.shape) for sized, declared in pairs if sized is not declared} or None
