@@ -1,8 +1,8 @@
 """Runtime parts on a device: folders that are named by their content, and never change once installed.
 
-    python -m edgeagent.store.parts ROOT STAGED...
+    python -m edgeagent.store.parts ROOT INCOMING
 
-checks and installs folders that a shell has unpacked, before there is an agent to do so.
+checks and installs the folders that a shell has unpacked in INCOMING, before there is an agent to do so.
 """
 
 import json
@@ -153,17 +153,17 @@ def _age_s(path: Path) -> float:
     return time.time() - path.stat().st_mtime
 
 
-def main(root: str, *staged: str) -> None:
+def main(root: str, incoming: str) -> None:
     """This program may be running from those folders, so it can import nothing once it has moved one."""
     os.umask(0o077)
     problem = None
     try:
         with Folder(Path(root)) as folder:
-            for path in staged:
-                Parts(folder).adopt(Path(path))
-                shutil.rmtree(path, ignore_errors=True)
+            for staged in sorted(Path(incoming).iterdir()):
+                Parts(folder).adopt(staged)
     except (DeviceError, OSError) as error:
         problem = str(error)
+    shutil.rmtree(incoming, ignore_errors=True)
     print(f"\n{REPORT_PREFIX}{json.dumps(problem)}")
 
 

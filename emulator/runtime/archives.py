@@ -4,7 +4,9 @@ import gzip
 import hashlib
 import io
 import json
+import platform
 import shutil
+import sys
 import tarfile
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -27,6 +29,8 @@ KEPT_BUILDS = 6
 
 def build_archives(sources: "Sources", folder: Path, lock_name: str) -> None:
     """The lock file comes last, so that its presence shows a finished build."""
+    if (sys.platform, platform.machine()) != ("linux", ABI):
+        raise EmulatorError("A virtual phone gets this computer's Python. Run edge on the one that hosts it.")
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder.parent / "build.lock"):
         if (folder / lock_name).exists():

@@ -71,10 +71,11 @@ class Python(NamedTuple):
         for name, path in self._private_libraries([path for path in kept if path.suffix == ".so"]):
             yield f"prefix/lib/{name}", path.read_bytes()
 
-        # On Android, sysconfig looks for this name, and ctypes opens the library that it gives.
+        # On Android, ctypes opens the library that sysconfig names. Debian's sysconfig omits the platform.
         variables = {**self.variables, "LDLIBRARY": library, "ANDROID_API_LEVEL": 24}
-        data_module = f"_sysconfigdata_{variables['ABIFLAGS']}_android_{variables['MULTIARCH']}.py"
-        yield f"prefix/lib/{stdlib}/{data_module}", f"build_time_vars = {variables!r}\n".encode()
+        for platform in ("_android", ""):
+            data_module = f"_sysconfigdata_{variables['ABIFLAGS']}{platform}_{variables['MULTIARCH']}.py"
+            yield f"prefix/lib/{stdlib}/{data_module}", f"build_time_vars = {variables!r}\n".encode()
         yield (
             f"prefix/lib/{stdlib}/sitecustomize.py",
             Path(__file__).with_name("sitecustomize.py").read_bytes(),

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 FOLDER = "edge"  # In the app's `filesDir`.
 FORMAT = 1
+_COPIED = "edge-copied"
 _COPY_TIMEOUT_S = 600.0
 _MAX_STEM_LENGTH = 50
 _PACKAGE = re.compile(r"[A-Za-z]\w*(\.[A-Za-z]\w*)+", re.ASCII)
@@ -53,12 +54,13 @@ def copy_into_app(device: "Device", package: str, record: "Record") -> str:
     source = shlex.quote(device.link.ask("model.claim", sha256=plan.model)["path"])
     configuration = json.dumps(_configuration(record, plan), indent=2).encode() + b"\n"
 
-    # The app's user may not read the shell's files, but it may read the shell's pipe.
+    # The app's user may not read the shell's files, nor on Android 7 use adbd's sockets, so all goes through pipes.
     copy_model = f"cat {source} | {_write_as(package, f'{stem}.tflite')} $(stat -c %s {source})"
-    write_configuration = f"{_write_as(package, f'{stem}.json')} {len(configuration)}"
-    done = transport.run(f"{copy_model} && {write_configuration}", [configuration], _COPY_TIMEOUT_S)
-    if done.exit_status != 0:
-        raise _explain(package, device.name, done.stderr or done.stdout.strip())
+    write_configuration = f"cat | {_write_as(package, f'{stem}.json')} {len(configuration)}"
+    command = f"{{ {copy_model} && {write_configuration} && echo {_COPIED}; }} 2>&1 | cat"
+    said = transport.run(command, [configuration], _COPY_TIMEOUT_S).stdout.strip()
+    if not said.endswith(_COPIED):
+        raise _explain(package, device.name, said)
     return f"{stem}.tflite"
 
 

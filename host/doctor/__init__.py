@@ -63,8 +63,11 @@ def _examine_one(transport: Transport, options: Options, progress: Progress) -> 
         with Device(transport, progress) as device:
             checkup.devices[device.name] = asdict(device.info)
             check_agent(steps, device)
+        checkup.bytes_sent += device.connection.bytes_sent
+        # A new agent, since the first may have found its own files damaged, and removed them.
+        with Device(transport, progress) as device:
             check_backends(steps, device, options)
-            checkup.bytes_sent = device.connection.bytes_sent
+        checkup.bytes_sent += device.connection.bytes_sent
     except DeviceError as error:
         steps.failed(steps.current, error)
     return checkup

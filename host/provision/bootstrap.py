@@ -10,7 +10,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from edgeagent.errors import DamagedPart, DeviceError, LinkError
+from edgeagent.errors import DamagedPart, DeviceError
 from edgehost.link import Link
 from edgehost.payload.runner import EXIT_MEANINGS
 from edgehost.progress import Progress
@@ -109,23 +109,26 @@ class ShellSystem(System):
         return [bundle for bundle in bundles if bundle.id not in present]
 
     def _install(self, bundles: Sequence[Bundle], wanted: Sequence[Bundle]) -> None:
-        staged = {bundle.name: self._push(bundle) for bundle in wanted}
-        folders = {bundle.name: _installed(bundle) for bundle in bundles} | staged
-        try:
-            self._adopt(folders, " ".join(staged.values()))
-        except LinkError:
-            raise  # A later installation sweeps up.
-        except DeviceError:
-            self._run(f"rm -rf {' '.join(staged.values())}")
-            raise
-
-    def _push(self, bundle: Bundle) -> str:
         from edgeagent.store.parts import INCOMING
 
-        staged = f'"$root"/{INCOMING}/{os.urandom(8).hex()}'
+        if not wanted:  # Another host has just installed them.
+            return
+        incoming = f'"$root"/{INCOMING}/{os.urandom(8).hex()}'
+        folders = {bundle.name: _installed(bundle) for bundle in bundles}
+        for bundle in wanted:
+            folders[bundle.name] = self._push(bundle, incoming)
+        try:
+            self._adopt(folders, incoming)
+        except NotStarted:
+            self._run(f"rm -rf {incoming}")
+            raise
+
+    def _push(self, bundle: Bundle, incoming: str) -> str:
+        """If this fails, or the link drops, the shell removes all of `incoming`."""
+        staged = f"{incoming}/{bundle.name}"
         # With -o, tar leaves owners alone. Older ones stop before the end of their input, so cat takes the rest.
         command = (
-            f"trap 'rm -rf {staged}' EXIT; trap 'exit 1' HUP PIPE; "
+            f"trap 'rm -rf {incoming}' EXIT; trap 'exit 1' HUP PIPE; "
             f'mkdir -p {staged} && chmod 700 "$root" && tar -x -o -f - -C {staged} && chmod -R 700 {staged}; '
             "status=$?; cat >/dev/null; [ $status = 0 ] && trap - EXIT"
         )
@@ -136,16 +139,16 @@ class ShellSystem(System):
             bundle.forget()
             raise DeviceError(
                 f"Could not unpack {bundle.name} on {self.name}: {done.stderr[-300:]}\n"
-                "Check that the device has 150 MB free, and run the command again."
+                "Check that the device has 150 MB free, and that edge's folder is not left from `adb root`."
             )
         return staged
 
-    def _adopt(self, folders: Mapping[str, str], staged: str) -> None:
+    def _adopt(self, folders: Mapping[str, str], incoming: str) -> None:
         from edgeagent.store import parts
 
         for launcher in self.launchers(folders):
             done = self._run(
-                f'{launcher.setup}; exec {launcher.command} -m {parts.__name__} "$root" {staged}'
+                f'{launcher.setup}; exec {launcher.command} -m {parts.__name__} "$root" {incoming}'
             )
             _, started, report = done.stdout.rpartition(parts.REPORT_PREFIX)
             if started and (problem := json.loads(report)):

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeagent.errors import InputError
+from edgeagent.errors import DeviceError, InputError
 from edgehost.payload.runner import PAYLOAD
 
 ANDROID_LOCK = PAYLOAD / "runtimes.lock.json"
@@ -34,9 +34,13 @@ def load_lock(libc: str = "") -> Lock:
     if chosen := os.environ.get("EDGE_RUNTIME_LOCK"):
         return read_lock(Path(chosen))
     if libc == "glibc":
+        from edgeemulator.errors import EmulatorError
         from edgeemulator.runtime import runtime_lock
 
-        return read_lock(runtime_lock())
+        try:
+            return read_lock(runtime_lock())
+        except EmulatorError as error:
+            raise DeviceError(str(error)) from None
     return read_lock(ANDROID_LOCK)
 
 

@@ -73,7 +73,7 @@ class _Reader(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._stream.read_into(buffer)
+        return self._stream.read_into(memoryview(buffer))
 
 
 class _Writer(io.BufferedIOBase):

@@ -98,11 +98,10 @@ def parse_server_url(url: str) -> tuple[AdbServer, str, str]:
 
 
 def _identity(phone: AdbTransport) -> object:
-    """Emulators share their hardware serial, but not the number that the kernel draws at each boot."""
+    """Emulators share their hardware serial, but not the time and the random number of their boot."""
+    command = "getprop ro.serialno; grep btime /proc/stat; cat /proc/sys/kernel/random/boot_id"
     try:
-        answer = phone.run(
-            "getprop ro.serialno; cat /proc/sys/kernel/random/boot_id", timeout_s=SILENCE_S
-        ).stdout
+        answer = phone.run(command, timeout_s=SILENCE_S).stdout
     except DeviceError:
         return phone
     return (phone.server, answer) if answer.strip() else phone

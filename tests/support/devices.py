@@ -5,17 +5,20 @@ import os
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import pytest
 
 import edgehost
+from edgeagent.model.write import write_model
+from edgeagent.plan import Config, Part, Plan
 from edgeemulator import PhoneSpec, why_unavailable
 from edgeemulator.drivers import Accelerator
 from edgeemulator.lab import UNSET_VARIABLES
 from edgehost.provision import Connection
 from edgehost.transport import find_transports
+from support.models import dense_model
 from support.phones import attached, gpu_environment, virtual_phones
 
 
@@ -105,6 +108,13 @@ def shared_local(private_folders):
         yield Target("local")
 
 
+@pytest.fixture(scope="module")
+def local(shared_local):
+    """One connection to this computer, for a whole file of tests."""
+    with shared_local.connect() as device:
+        yield device
+
+
 @pytest.fixture
 def fresh_local(shared_local, tmp_path, monkeypatch):
     """This computer, with an empty EDGE_HOME."""
@@ -115,3 +125,20 @@ def fresh_local(shared_local, tmp_path, monkeypatch):
 @pytest.fixture(params=["shared_local", pytest.param("shared_phone", marks=pytest.mark.phone)])
 def any_device(request):
     return request.getfixturevalue(request.param)
+
+
+def connection_to(name=None):
+    """A running agent, with nothing above it: `with connection_to("local") as connection:`."""
+    return closing(Connection(find_transports([name] if name else [])[0]))
+
+
+def plan_for(backend, runtime="litert"):
+    return Plan("", (Part(Config(backend, runtime=runtime)),))
+
+
+@pytest.fixture(scope="session")
+def small_model(tmp_path_factory):
+    """The file of two fully connected layers."""
+    path = tmp_path_factory.mktemp("model") / "small.tflite"
+    path.write_bytes(write_model(dense_model()).data)
+    return path

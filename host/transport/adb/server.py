@@ -4,12 +4,14 @@ adbutils supplies the adb program. Its client is not used: importing it takes lo
 it sleeps in each close, it drops phones that are not ready, and it reaches neither unix sockets nor IPv6.
 """
 
+import importlib.util
 import os
 import re
+import shutil
 import socket
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from edgeagent.errors import DeviceError, InputError, LinkError
@@ -116,19 +118,27 @@ def _connect(address: tuple[str, int] | str) -> socket.socket:
     return connection
 
 
-def _start_server(port: int) -> None:
-    import adbutils
+def _adb_program() -> str:
+    """The user's own, else the one in the wheel of adbutils, which exists for x86-64 only."""
+    if importlib.util.find_spec("adbutils"):
+        import adbutils
 
+        with suppress(adbutils.AdbError):
+            return adbutils.adb_path()
+    if found := shutil.which("adb"):
+        return found
+    raise DeviceError(
+        "No adb server is running, and there is no adb program to start one. Install Android's platform tools: "
+        "`brew install android-platform-tools`, `apt install adb` or `winget install Google.PlatformTools`."
+    )
+
+
+def _start_server(port: int) -> None:
+    command = [_adb_program(), "-L", f"tcp:{port}", "start-server"]
     try:
-        command = [adbutils.adb_path(), "-L", f"tcp:{port}", "start-server"]
         subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_START_TIMEOUT_S, check=True
         )
-    except (adbutils.AdbError, FileNotFoundError):
-        raise DeviceError(
-            "No adb server is running, and there is no adb program to start one. Install Android's platform "
-            "tools: `brew install android-platform-tools`, `apt install adb` or `winget install Google.PlatformTools`."
-        ) from None
     except (subprocess.SubprocessError, OSError) as error:
         said = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip() or error
         raise DeviceError(f"The adb server did not start: {said}\nTry `adb start-server` by hand.") from None
