@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO_MODEL := examples/shapes/shapes.tflite
 DEMO_INPUTS := --inputs examples/shapes/pictures --normalize 0..1
 # Debian packages that only the tests need.
-TEST_PACKAGES := gcc libc6-dev git
+TEST_PACKAGES := chromium gcc libc6-dev git
 
 .PHONY: demo test test-tools tensorflow lint typecheck
 
