@@ -5,7 +5,7 @@ DEMO_INPUTS := --inputs examples/shapes/pictures --normalize 0..1
 # Debian packages that only the tests need.
 TEST_PACKAGES := chromium gcc libc6-dev git
 
-.PHONY: demo test test-tools tensorflow lint typecheck
+.PHONY: demo test test-tools tensorflow ray lint typecheck
 
 demo: .venv/installed
 	@if $(BIN)/edge emulator setup; then \
@@ -18,7 +18,7 @@ demo: .venv/installed
 test: test-tools lint typecheck
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-test-tools: .venv/installed-dev tensorflow
+test-tools: .venv/installed-dev tensorflow ray
 	.ci/debian-packages $(TEST_PACKAGES)
 	.ci/sshd .venv/sshd || echo "The tests of ssh boards will be skipped."
 	.ci/newest-python .venv/python3.14 || echo "The tests on Python 3.14 will be skipped."
@@ -35,6 +35,13 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/installed
+
+# In a folder of its own, so that the other tests run as on a plain install.
+ray: .venv/ray/installed
+
+.venv/ray/installed: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --upgrade --target $(@D) "ray==2.61.0"
+	@touch $@
 
 tensorflow: .venv/tensorflow/installed
 
