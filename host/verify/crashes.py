@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 from edgeagent.errors import WorkerCrash, WorkerError, WorkerTimeout
 from edgeagent.plan import Plan
+from edgehost.forms import SIZE, Record
 from edgehost.worker import COMPILE_TIMEOUT_S
 
 if TYPE_CHECKING:
     from edgehost.device import Device
 
 REBOOTED = "The device restarted while it ran this configuration."
+_KNOWN = Record(unless_absent={"boot": str, "crash": str, "hang": str, "limit_s": SIZE})
 
 
 @contextmanager
@@ -23,12 +25,12 @@ def crash_guard(device: "Device", plan: Plan, timeout_s: float | None, *, fresh:
     """
     key = "crash", plan.to_json(), device.connection.folders(plan)
     limit_s = timeout_s or COMPILE_TIMEOUT_S
-    known = {} if fresh else device.recall(key) or {}
+    known = {} if fresh else device.recall(key, _KNOWN) or {}
     if known.get("boot", device.boot_id) != device.boot_id:
         raise WorkerCrash(REBOOTED, remembered=True)
     if "crash" in known:
         raise WorkerCrash(known["crash"], remembered=True)
-    if "hang" in known and limit_s <= known["limit_s"]:  # With more time, it gets another chance.
+    if "hang" in known and limit_s <= known.get("limit_s", 0):  # With more time, it gets another chance.
         raise WorkerTimeout(known["hang"], remembered=True)
 
     device.remember(key, {"boot": device.boot_id}, durable=True, until_exit=True)

@@ -1,5 +1,6 @@
 """All that checks of one job share: the reference, the inputs, and what is known of single nodes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -37,8 +38,19 @@ class Exam:
         runs = self.reference.run(replace(self.paper.feed, samples=self.job.samples.items))
         return [dict(zip(names, run, strict=True)) for run in runs]
 
-    def sit(self, device: "Device", plan: Plan, kernel: RemoteKernel) -> Sitting:
-        runs = self.paper.asked.run(kernel)
+    def sit(
+        self,
+        device: "Device",
+        plan: Plan,
+        kernel: RemoteKernel,
+        is_hopeless: Callable[[float], bool] | None = None,
+    ) -> Sitting:
+        """`is_hopeless` is given the time of the second run, as the first may include a compile."""
+        runs = []
+        for run in self.paper.asked.each_run(kernel):
+            runs.append(run)
+            if len(runs) == 2 and is_hopeless and is_hopeless(kernel.elapsed_ms):
+                break
         kernel.reset()
         sitting = Sitting(self.reference, self.paper, self.job.options, plan, runs)
         self._findings[device, plan] = kernel.evidence.nodes, sitting.outputs.run

@@ -19,6 +19,7 @@ from edgeagent.model.write import write_model
 from edgeagent.plan import Config, Cut, Part, Plan
 from edgeagent.values import Value
 from edgehost.verify.child import Child
+from edgehost.verify.limits import HALF_MAX
 from edgehost.verify.roles import Role, Roles, is_quantized
 from edgehost.verify.runs import Feed, Run, Trace, by_run, by_tensor
 from edgehost.verify.yardstick import Scores, Yardstick
@@ -31,7 +32,8 @@ _OPAQUE = {"resource", "variant", "int2", "int4", "uint4", "bfloat16", "float8_e
 _WRONG_IN_PLAIN = {"SUM", "LOCAL_RESPONSE_NORMALIZATION"}  # LiteRT 2.2.0's reference kernels miscompute them.
 _NUDGES = 3
 _NUDGED_SHARE = 0.25
-_FLOAT_NUDGE = 2e-3  # Of an input's largest value: about half a step of eight bits.
+# As shares of an input's largest value: a few last digits of float32, and half a step of eight bits.
+_FLOAT_NUDGE, _QUANTIZED_NUDGE = 1e-6, 2e-3
 
 
 class Reference:
@@ -152,16 +154,12 @@ class Reference:
         """Implementations that are as right as the reference, and round differently."""
         yield from self._peer(Config("builtin"), feed, wanted)
         yield from self._peer(FLOAT64, feed, wanted)
-        if self.is_quantized:
-            if all(
-                node.op not in _WRONG_IN_PLAIN
-                for graph in self.cutter.model.subgraphs
-                for node in graph.nodes
-            ):
-                yield from self._peer(Config("plain"), feed, wanted)
-            # Arm's kernels are not at hand. They differ by a step here and there, as nudged inputs do.
-            for seed in range(1, _NUDGES + 1) if nudge else ():
-                yield from self._peer(Config(self._kernel_sets[0]), feed, wanted, seed)
+        ops = {node.op for graph in self.cutter.model.subgraphs for node in graph.nodes}
+        if self.is_quantized and ops.isdisjoint(_WRONG_IN_PLAIN):
+            yield from self._peer(Config("plain"), feed, wanted)
+        # Arm's kernels are not at hand. They differ in a last digit here and there, as nudged inputs do.
+        for seed in range(1, _NUDGES + 1) if nudge else ():
+            yield from self._peer(Config(self._kernel_sets[0]), feed, wanted, seed)
 
     def half_peers(self, feed: Feed, wanted: list[int]) -> Iterator[tuple[int, Run]]:
         return self._peer(FLOAT16, feed, wanted)
@@ -204,7 +202,11 @@ class Reference:
             array = to_array(value)
             moves = random.choice([-1, 1], array.shape) * (random.random(array.shape) < _NUDGED_SHARE)
             if array.dtype.kind == "f":
-                array = (array + moves * _FLOAT_NUDGE * np.abs(array).max(initial=0)).astype(array.dtype)
+                share = _QUANTIZED_NUDGE if self.is_quantized else _FLOAT_NUDGE
+                largest = np.abs(array).max(
+                    initial=0, where=np.abs(array) < HALF_MAX
+                )  # Masks are no measure.
+                array = (array + moves * share * largest).astype(array.dtype)
             elif port.scales and array.dtype.kind in "iu":
                 limits = np.iinfo(array.dtype)
                 array = np.clip(array + moves, limits.min, limits.max).astype(array.dtype)

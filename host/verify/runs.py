@@ -1,12 +1,13 @@
 """Feeding samples to a kernel, in the same way for the reference and for a backend."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edgeagent.arrays import to_array
 from edgeagent.delegates import Kernel
+from edgeagent.values import Value
 from edgehost.inputs import Sample
 
 Run = list[np.ndarray]  # What one inference gave, in the order of the outputs.
@@ -38,18 +39,19 @@ class Feed:
         return replace(self, samples=self.samples[start : max(run + 1, start + _EXCERPT_STEPS)])
 
     def run(self, kernel: Kernel) -> list[Run]:
-        runs: list[Run] = []
-        outputs = []
-        for sample in self.samples:
+        return list(self.each_run(kernel))
+
+    def each_run(self, kernel: Kernel) -> Iterator[Run]:
+        outputs: list[Value] = []
+        for number, sample in enumerate(self.samples):
             inputs = list(sample.values)
-            if runs and sample.continues:
+            if number and sample.continues:
                 for position, source in self.carry:
                     inputs[position] = outputs[source]
-            elif runs and self.has_state:
+            elif number and self.has_state:
                 kernel.reset()
             outputs = kernel.run(inputs)
-            runs.append([to_array(value) for value in outputs])
-        return runs
+            yield [to_array(value) for value in outputs]
 
 
 def by_tensor(indices: Sequence[int], runs: Sequence[Run]) -> Trace:

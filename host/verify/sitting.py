@@ -14,9 +14,11 @@ from edgehost.verify.limits import CPU_DRIFT_FACTOR, DRIFT_FACTOR, SUSPECT_ERROR
 from edgehost.verify.paper import Paper
 from edgehost.verify.reference import Reference
 from edgehost.verify.runs import Run
+from edgehost.verify.yardstick import Yardstick
 
 _FAILED = (Verdict.WRONG, Verdict.IMPRECISE)
 _NAMED_FAULTS = 3
+_TOO_SLOW = "too slow to be chosen, so"
 
 
 class Sitting:
@@ -27,20 +29,23 @@ class Sitting:
         self._is_accelerated = any(part.config.is_accelerator for part in plan.parts)
         self._is_half = reference.allows_half or any(may_use_half(part.config) for part in plan.parts)
         self._limits = default_limits(reference.is_quantized, self._is_half).with_options(options)
-        self.outputs = self._judge_outputs()
+        self.is_cut_short = len(runs) < len(paper.asked.samples)
+        self.outputs = self._glance() if self.is_cut_short else self._judge_outputs()
 
     @property
     def needs_nodes(self) -> bool:
         """Whether the outputs leave the verdict open."""
         found = self.outputs
-        if self._paper.yardstick is None:
+        if self._paper.yardstick is None or self.is_cut_short:
             return False
         if self._reference.is_quantized and (self._is_accelerated or found.verdict in _FAILED):
             return True
         if found.verdict == Verdict.INCONCLUSIVE:
             return self._paper.is_synthetic
+        if not self._is_half:  # One close call, say between two maxima, can move float32 this far.
+            return found.verdict == Verdict.WRONG and found.excess <= DRIFT_FACTOR
         is_suspect = (found.error["relative_l2"] or 0) > SUSPECT_ERROR and self._options.max_error is None
-        return self._is_half and (found.verdict in _FAILED or is_suspect)
+        return found.verdict in _FAILED or is_suspect
 
     def conclude(self, result: Result, inquiry: Inquiry | None = None) -> None:
         """Without an inquiry, by the outputs alone."""
@@ -48,10 +53,10 @@ class Sitting:
         if inquiry:
             faults = self._faults(inquiry)
             found = self._with_nodes(faults, inquiry)
-        if self._paper.target:
+        if self._paper.target and not self.is_cut_short:
             found = self._paper.target.judge(self._runs, found, self._limits)
         result.verdict, result.reason, result.error = found.verdict, found.reason, found.error or None
-        if self._paper.truth and result.error:
+        if self._paper.truth and result.error and not self.is_cut_short:
             result.error = result.error | self._paper.truth.accuracies(self._runs, self._paper.yardstick)
         if faults and found.verdict != Verdict.PASS:
             result.culprits = [fault.to_json() for fault in faults]
@@ -61,7 +66,17 @@ class Sitting:
         if self.outputs.excess <= DRIFT_FACTOR:
             result.verdict = Verdict.INCONCLUSIVE
         so_far = "its outputs agree" if self.outputs.verdict == Verdict.PASS else self.outputs.reason
-        result.reason = f"too slow to be chosen, so its nodes were not checked; {so_far}"
+        result.reason = f"{_TOO_SLOW} its nodes were not checked; {so_far}"
+
+    def _glance(self) -> Judgement:
+        """Too few runs for a pass, and no second opinions, without which only float32 can be called wrong."""
+        unfinished = Judgement(Verdict.INCONCLUSIVE, f"{_TOO_SLOW} its check was cut short")
+        if (whole := self._paper.yardstick) is None:
+            return unfinished
+        yardstick = Yardstick(whole.roles, whole.expected[: len(self._runs)], whole.scores)
+        found = judge_runs(yardstick, self._runs, self._limits)
+        is_float32 = not (self._is_half or self._reference.is_quantized)
+        return found if is_float32 and not found.is_accepted else replace(unfinished, error=found.error)
 
     def _judge_outputs(self) -> Judgement:
         paper, reference = self._paper, self._reference
@@ -89,7 +104,11 @@ class Sitting:
             return [overflow]
         faults = []
         for fault in inquiry.bisect(is_known_bad=False):
-            faults += inquiry.confirmed([fault] if fault.verdict in _FAILED else [])
+            # Rounding can add up over several nodes, so only a single one is proof.
+            if fault.verdict == Verdict.IMPRECISE or (
+                fault.verdict == Verdict.WRONG and len(fault.nodes) == 1
+            ):
+                faults += inquiry.confirmed([fault])
             if faults and faults[-1].verdict == Verdict.WRONG:
                 break
         return faults
@@ -110,7 +129,7 @@ class Sitting:
         found = self.outputs
         is_close = found.is_accepted and found.excess < float("inf")
         is_cpu_drift = not self._is_accelerated and self._options.max_error is None
-        if (is_close and self._is_half) or (is_cpu_drift and found.excess <= CPU_DRIFT_FACTOR):
+        if is_close or (is_cpu_drift and found.excess <= CPU_DRIFT_FACTOR):
             return replace(found, verdict=Verdict.PASS, reason=None if found.is_accepted else DRIFT)
         if imprecise:
             return replace(found, verdict=Verdict.IMPRECISE, reason=summary(imprecise))

@@ -32,7 +32,8 @@ class Part:
 def real_values(array: np.ndarray, quantization: Quantization | None = None) -> np.ndarray:
     if array.dtype.kind == "c":
         return np.stack([array.real, array.imag], axis=-1).astype(np.float64)
-    real = array.astype(np.float64)
+    with np.errstate(invalid="ignore"):  # Garbage includes signalling NaNs.
+        real = array.astype(np.float64)
     if quantization is None or array.dtype.kind == "f":
         return real
     shape = [-1 if axis == quantization.axis else 1 for axis in range(array.ndim)]
