@@ -11,6 +11,8 @@ from edgeagent.atomic import staged_file
 from edgeagent.errors import InputError, Unsupported
 from edgeagent.values import Value, byte_size, pack_strings, unpack_strings
 
+MAX_PADDED_BYTES = 1 << 30
+
 _MAGIC = b"\x93NUMPY"
 _CODES = {
     "bool": "b1", "int8": "i1", "int16": "i2", "int32": "i4", "int64": "i8",
@@ -51,6 +53,11 @@ def _encode(value: Value) -> bytes:
     if value.dtype == "string":
         strings = unpack_strings(data)
         width = max([1, *map(len, strings)])
+        if width * len(strings) > MAX_PADDED_BYTES:
+            raise Unsupported(
+                f"Padded to the longest, as in an .npz file, these {len(strings):,} strings would take over 1 GB. "
+                "Read them through `phone.interpreter`."
+            )
         code, data = f"S{width}", b"".join(string.ljust(width, b"\0") for string in strings)
     elif value.dtype in _CODES:
         code = _CODES[value.dtype]

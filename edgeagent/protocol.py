@@ -6,6 +6,7 @@ arrives is trusted: sizes are bounded, and values are checked against their type
 
 import io
 import json
+import math
 import mmap
 import struct
 import threading
@@ -14,13 +15,14 @@ from typing import IO, Any
 
 from edgeagent import errors
 from edgeagent.errors import EdgeError, InputError, LinkError
-from edgeagent.values import Bytes, Value, byte_size
+from edgeagent.values import Bytes, Value, byte_size, unpack_strings
 
 GREETING = b"\nedge-agent\n"  # The agent's first bytes. An exit status proves nothing; these do.
 BEAT_INTERVAL_S = 1.0  # The agent sends an empty frame this often, so that silence means a lost link.
 MAX_HEADER_BYTES = 32 << 20
 MAX_PAYLOAD_BYTES = 4 << 30
 MAX_RANK = 32
+MAX_ELEMENTS = 2**48  # Over the axes that are not empty. numpy refuses a shape whose size would overflow.
 
 Header = dict[str, Any]
 Frame = tuple[Header, memoryview]
@@ -60,13 +62,13 @@ class Channel:
         """The next frame. Raises EOFError when the stream ends, and LinkError when it holds no frame."""
         header_size, payload_size = _LENGTHS.unpack(self._read(_LENGTHS.size))
         if header_size > MAX_HEADER_BYTES or payload_size > MAX_PAYLOAD_BYTES:
-            raise _garbled("a frame is over the size limit")
+            raise garbled("a frame is over the size limit")
         try:
             header = _decode(str(self._read(header_size), "utf-8"))
         except (ValueError, RecursionError):
-            raise _garbled("a header is not JSON") from None
+            raise garbled("a header is not JSON") from None
         if not isinstance(header, dict):
-            raise _garbled("a header is not an object")
+            raise garbled("a header is not an object")
         return header, self._read(payload_size)
 
     def _read(self, size: int) -> memoryview:
@@ -94,13 +96,17 @@ def unpack_values(described: Any, payload: memoryview) -> list[Value]:
                 type(n) is int and 0 <= n < 2**40 for n in (size, *shape)
             )
             if not is_sound or (dtype != "string" and byte_size(dtype, shape) != size):
-                raise _garbled("a tensor's size does not fit its type and shape")
+                raise garbled("a tensor's size does not fit its type and shape")
             if start + size > len(payload):
-                raise _garbled("a tensor is cut short")
+                raise garbled("a tensor is cut short")
+            if math.prod(filter(None, shape)) > MAX_ELEMENTS:
+                raise garbled("a tensor has impossibly long axes")
             values.append(Value(dtype, tuple(shape), payload[start : start + size]))
+            if dtype == "string" and len(unpack_strings(values[-1].data)) != math.prod(shape):
+                raise garbled("a tensor holds another number of strings than its shape says")
             start += size + -size % _VALUE_ALIGNMENT
     except (TypeError, ValueError):
-        raise _garbled("a tensor's description is malformed") from None
+        raise garbled("a tensor's description is malformed") from None
     return values
 
 
@@ -119,5 +125,5 @@ def raise_if_error(header: Header) -> None:
         raise error
 
 
-def _garbled(cause: str) -> LinkError:
+def garbled(cause: str) -> LinkError:
     return LinkError(f"The other end sent garbled data: {cause}. Try again, or run `edge doctor`.")

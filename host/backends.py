@@ -120,7 +120,7 @@ def _accelerators(device: "Device", config: Config) -> list[str]:
     """NNAPI's accelerators. When there is no list, plain `nnapi` is tried, and its result says why."""
     try:
         key = "accelerators", device.connection.folders(Plan("", (Part(config),)))
-        if (names := device.recall(key)) is None:
+        if (names := device.recall(key, [str])) is None:
             with device.worker() as worker:
                 listed = worker.describe(config).get("accelerators", [])
             names = [found["name"] for found in listed if found["name"] != "nnapi-reference"]

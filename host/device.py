@@ -14,6 +14,7 @@ from typing import Any, Self
 from edgeagent.errors import DeviceError, LinkError
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Plan
+from edgehost.forms import Misfit, check
 from edgehost.kernel import RemoteKernel
 from edgehost.progress import Progress
 from edgehost.provision import Connection
@@ -80,8 +81,14 @@ class Device:
             "device.remember", key=_digest(key), value=value, durable=durable, until_exit=until_exit
         )
 
-    def recall(self, key: object) -> Any:
-        return self.link.ask("device.recall", key=_digest(key))["value"]
+    def recall(self, key: object, form: object = Any) -> Any:
+        """None if nothing is kept, or nothing of this form: see `edgehost.forms`."""
+        value = self.link.ask("device.recall", key=_digest(key))["value"]
+        try:
+            check(value, form)
+        except Misfit:
+            return None
+        return value
 
     @contextmanager
     def turn(self, wait_s: float = TURN_WAIT_S) -> Iterator[None]:

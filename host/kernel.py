@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from edgeagent.delegates import Evidence, Kernel
 from edgeagent.model.file import Port, Signature
-from edgeagent.protocol import Frame, Header, pack_values, unpack_values
+from edgeagent.protocol import Frame, Header, garbled, pack_values, unpack_values
 from edgeagent.values import Bytes, Value
 
 
@@ -53,11 +53,23 @@ class RemoteKernel(Kernel):
         reset, self._reset_first = self._reset_first, False
         reply, data = self.request("run", payload, values=values, reset=reset)
         self.elapsed_ms = reply["elapsed_ms"]
-        self._outputs = unpack_values(reply["values"], data)
+        self._outputs = unpack_outputs(reply, data, self.signature)
         return self._outputs
 
     def close(self) -> None:
         self._close()
+
+
+def unpack_outputs(reply: Header, payload: memoryview, signature: Signature) -> list[Value]:
+    """A runtime may settle an output's type of number and its shape as it runs, but no more."""
+    values = unpack_values(reply["values"], payload)
+    if are_text(values) != are_text(signature.outputs):
+        raise garbled("the outputs differ from the model's in number or kind")
+    return values
+
+
+def are_text(tensors: Sequence[Port | Value]) -> list[bool]:
+    return [tensor.dtype == "string" for tensor in tensors]
 
 
 def _signature(described: Header) -> Signature:

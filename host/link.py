@@ -1,6 +1,7 @@
 """Requests to an agent, over whatever byte stream a transport opened."""
 
 import io
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, Any
@@ -8,6 +9,7 @@ from typing import IO, Any
 from edgeagent.errors import LinkError
 from edgeagent.protocol import GREETING, Channel, Frame, Header, raise_if_error
 from edgeagent.values import Bytes
+from edgehost.replies import HELLO, UNANSWERED, check_reply
 
 SILENCE_S = 8.0  # Transports time out reads and writes after this long. The agent beats every second.
 _MAX_PREAMBLE_BYTES = 1 << 16  # A linker's banner or a login script may print before the agent does.
@@ -33,6 +35,7 @@ class Link:
         self._channel = Channel(reader, writer)
         self._close_stream = close_stream
         self._last_words = last_words
+        self._awaited = deque([HELLO])  # The requests whose replies are due, in order.
         self.preamble = b""
         with self._guard():
             while not self.preamble.endswith(GREETING):
@@ -57,6 +60,8 @@ class Link:
 
     def send(self, header: Header, payload: Sequence[Bytes] = ()) -> None:
         with self._guard():
+            if header["op"] not in UNANSWERED:
+                self._awaited.append(header["op"])
             self._channel.send(header, payload)
 
     def receive(self) -> Frame:
@@ -65,6 +70,9 @@ class Link:
             frame = self._channel.receive()
             while "beat" in frame[0]:
                 frame = self._channel.receive()
+            op = self._awaited.popleft()
+            if "error" not in frame[0]:
+                check_reply(op, frame[0])
         raise_if_error(frame[0])
         return frame
 

@@ -184,13 +184,14 @@ class Report:
 
 
 def strict_json(data: dict[str, Any]) -> str:
-    """One object with the schema's number. JSON has no NaN or infinity, so they become null."""
-
-    def finite(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {key: finite(value) for key, value in item.items()}
-        if isinstance(item, list | tuple):
-            return [finite(value) for value in item]
-        return None if isinstance(item, float) and not math.isfinite(item) else item
-
+    """One object with the schema's number."""
     return json.dumps({"schema": SCHEMA, **finite(data)}, allow_nan=False)
+
+
+def finite(item: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(item, dict):
+        return {key: finite(value) for key, value in item.items()}
+    if isinstance(item, list | tuple):
+        return [finite(value) for value in item]
+    return None if isinstance(item, float) and not math.isfinite(item) else item

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import BinaryIO
 
 from edgeagent.atomic import staged_file
-from edgeagent.errors import InputError, LinkError
+from edgeagent.errors import EdgeError, InputError, LinkError
 from edgeagent.plan import Config, Part, Plan
 from edgeagent.protocol import Header
 from edgeagent.service.script_ops import CHUNK_BYTES
@@ -108,7 +108,7 @@ def _follow(device: Device, streams: dict[str, BinaryIO], timeout_s: float | Non
     deadline = time.monotonic() + (timeout_s or float("inf"))
     while time.monotonic() < deadline:
         reply, data = device.link.call("script.poll")
-        if "exit_code" in reply:
+        if "exit_code" in reply and "written" in reply:
             return reply
         if stream := streams.get(reply.get("stream", "")):
             stream.write(data)
@@ -119,10 +119,18 @@ def _follow(device: Device, streams: dict[str, BinaryIO], timeout_s: float | Non
 def _pull(device: Device, names: Sequence[str], out: Path) -> None:
     for name in names:
         # Windows' rules are the stricter: a backslash or a drive letter leads out of a folder too.
-        if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts:
+        path = PureWindowsPath(name)
+        if path.anchor or not path.parts or ".." in path.parts:
             device.progress.note(f"Left {name!r} behind: its name leads out of {out}.")
             continue
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        with staged_file(out / name) as file:
-            while chunk := device.link.call("script.get", name=name, offset=file.tell())[1]:
-                file.write(chunk)
+        try:
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            with staged_file(out / name) as file:
+                while chunk := device.link.call("script.get", name=name, offset=file.tell())[1]:
+                    file.write(chunk)
+        except EdgeError:
+            raise
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"Cannot write {name[:200]!r} in {out}: {error}. Check the name and the folder."
+            ) from None

@@ -30,7 +30,8 @@ def send_model(link: Link, model: ModelFile, progress: Progress) -> str:
         missing = link.call("model.begin", [index], sha256=model.sha256, reuse=reuse)[0]["missing"]
         if missing is None:
             return claimed["path"]
-        _send_chunks(link, [chunks[number] for number in missing], progress)
+        wanted = set(missing)
+        _send_chunks(link, [chunk for number, chunk in enumerate(chunks) if number in wanted], progress)
         if link.ask("model.finish", sha256=model.sha256)["intact"]:
             return claimed["path"]
     raise DeviceError(

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from edgeagent.delegates import Event
 from edgeagent.errors import LinkError, MissingPart, WorkerError
-from edgeagent.model.file import ModelFile
+from edgeagent.model.file import ModelFile, Signature
 from edgeagent.plan import Config, Part, Plan
-from edgeagent.protocol import Frame, Header, pack_values
+from edgeagent.protocol import Frame, Header, garbled, pack_values
 from edgeagent.values import Bytes, Value
-from edgehost.kernel import RemoteKernel
+from edgehost.kernel import RemoteKernel, are_text
 
 if TYPE_CHECKING:
     from edgehost.device import Device
@@ -21,6 +21,7 @@ COMPILE_TIMEOUT_S = 300.0  # A phone's first GPU compile can take minutes.
 RUN_TIMEOUT_S = 60.0
 
 _COMPILING_OPS = {"prepare", "supported", "profile"}
+_LATE_PARTS = ("numpy", "schema")  # A job may turn out to need these only once it runs.
 _ids = itertools.count(1)
 
 
@@ -48,7 +49,10 @@ class Worker:
         path = None if payload else self._device.upload(model)
         prepared = self._job("prepare", plan, payload, cache=cache, path=path, plan=plan.to_json())
         self._has_run = False
-        return RemoteKernel(self.request, prepared, self.close)
+        kernel = RemoteKernel(self.request, prepared, self.close)
+        if isinstance(model, ModelFile) and not _has_ports_of(model, plan, kernel.signature):
+            raise garbled("it prepared another model than the one asked for")
+        return kernel
 
     def describe(self, config: Config) -> Header:
         return self._job("describe", Plan("", (Part(config),)), config=asdict(config))
@@ -110,9 +114,14 @@ class Worker:
                     op, payload, environment=self._device.environment(self.folders, cache), **fields
                 )[0]
             except MissingPart as error:
-                if self._fixed_folders or error.details["part"] in self.folders:
+                part = error.details.get("part")
+                if (
+                    self._fixed_folders
+                    or part not in _LATE_PARTS
+                    or part in (*self.folders, *self._extra_parts)
+                ):
                     raise
-                self._extra_parts.append(error.details["part"])
+                self._extra_parts.append(part)
 
     def _start(self, library_folder: str | None) -> None:
         if library_folder != self._library_folder:
@@ -120,3 +129,13 @@ class Worker:
         if self._id is None:
             self._id, self._library_folder = next(_ids), library_folder
             self._device.link.ask("agent.start_worker", id=self._id, library_folder=library_folder)
+
+
+def _has_ports_of(model: ModelFile, plan: Plan, found: Signature) -> bool:
+    if plan.cut:
+        from edgeagent.model.cut import cut_piece
+
+        piece = cut_piece(model, plan.cut, plan.signature)
+        return (len(found.inputs), len(found.outputs)) == (len(piece.inputs), len(piece.outputs))
+    wanted = model.signature(plan.signature)
+    return len(found.inputs) == len(wanted.inputs) and are_text(found.outputs) == are_text(wanted.outputs)

@@ -6,11 +6,15 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edgeagent.errors import InputError, ModelError
 from edgeagent.model.flat import Flat, Table
 from edgeagent.model.graph import DTYPES, Model, SignatureDef
 from edgeagent.values import Bytes
+
+if TYPE_CHECKING:
+    import zipfile
 
 MAX_ATTACHMENT_BYTES = 256 << 20
 
@@ -129,16 +133,36 @@ class ModelFile:
         import zlib
 
         source = self.path or io.BytesIO(self.data)
-        if not zipfile.is_zipfile(source):
-            return {}
         try:
+            if not zipfile.is_zipfile(source):
+                return {}
             with zipfile.ZipFile(source) as archive:
                 if sum(member.file_size for member in archive.infolist()) > MAX_ATTACHMENT_BYTES:
                     limit_mb = MAX_ATTACHMENT_BYTES >> 20
                     raise ModelError(f"{self.label} has over {limit_mb} MB of attached files. Remove some.")
-                return {name: archive.read(name) for name in archive.namelist()}
-        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError) as error:
+                return {member.filename: _unpacked(archive, member) for member in archive.infolist()}
+        except ModelError:
+            raise
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            RuntimeError,
+            EOFError,
+            OSError,
+            ValueError,
+            OverflowError,
+        ) as error:
             raise ModelError(f"{self.label} has damaged attached files: {error}. Copy it again.") from None
+
+
+def _unpacked(archive: "zipfile.ZipFile", member: "zipfile.ZipInfo") -> bytes:
+    """No more than the stated size, which Python can promise for these two methods only."""
+    import zipfile
+
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{member.filename!r} is neither stored nor deflated")
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)
 
 
 def buffer_bytes(table: Table, inline: int, offset: int) -> memoryview:

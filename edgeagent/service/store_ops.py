@@ -157,7 +157,7 @@ class DeviceOps:
         self._turn.enter_context(lock)
         with suppress(OSError):
             note.write_text(header["holder"], "utf-8")
-        return {"taken": True}, ()
+        return {"taken": True, "holder": header["holder"]}, ()
 
     def op_end_turn(self, header: Header, payload: memoryview) -> Reply:
         self._turn.close()

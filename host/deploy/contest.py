@@ -1,6 +1,5 @@
 """Which configuration wins: each is checked and timed once, and the device remembers how it did."""
 
-import json
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,9 +9,12 @@ from edgeagent.plan import Plan
 from edgehost.backends import Candidate, candidates
 from edgehost.bench.budget import CLEARLY_SLOWER, has_budget, over_budget
 from edgehost.device import Device
+from edgehost.forms import Row
 from edgehost.job import Job
 from edgehost.kernel import RemoteKernel
-from edgehost.results import Result, Verdict
+from edgehost.replies import PLAN
+from edgehost.report.form import RESULT
+from edgehost.results import Result, Verdict, finite
 from edgehost.verify import Checker
 
 TIE = 1.03  # Medians this close are equal. Then what is installed stays, else the simpler candidate wins.
@@ -109,7 +111,7 @@ class Contest:
             return result
         entries = self._recall(key)
         # Whoever asks by name for a backend that was missing may have just installed its driver.
-        if entries is None or (candidate.required and entries[0].result.verdict == Verdict.UNSUPPORTED):
+        if not entries or (candidate.required and entries[0].result.verdict == Verdict.UNSUPPORTED):
             entries = [self._check(plan, self._job.model)]
             self._remember(key, entries)
         entries[0].result.required = candidate.required
@@ -159,14 +161,14 @@ class Contest:
             described = [
                 [entry.plan.to_json(), entry.result.to_json(), entry.is_dropped] for entry in entries
             ]
-            self._device.remember(key, json.dumps(described))
+            self._device.remember(key, finite(described))
 
     def _recall(self, key: object) -> list[Entry] | None:
-        text = None if self._job.options.fresh else self._device.recall(key)
-        if text is None:
+        described = None if self._job.options.fresh else self._device.recall(key, [Row((PLAN, RESULT, bool))])
+        if described is None:
             return None
         entries = []
-        for plan, fields, is_dropped in json.loads(text):
+        for plan, fields, is_dropped in described:
             now = {"model": self._job.name, "device": self._device.name, "remembered": True}
             entry = Entry(Plan.from_json(plan), Result.from_json(fields | now), is_dropped=is_dropped)
             entry.result.over_budget = over_budget(entry.result, self._job.options)

@@ -9,6 +9,7 @@ from edgeagent.store.deployments import Record
 from edgehost.deploy.contest import Entry
 from edgehost.device import Device
 from edgehost.job import Job
+from edgehost.results import finite
 
 if TYPE_CHECKING:
     from edgeagent.model.graph import Tensor
@@ -23,7 +24,7 @@ def install(
         device.upload(winner.model)
     if earlier and result.remembered and _is_current(device, earlier, winner.plan):
         folders, cache, interface = earlier["folders"], earlier["cache"], earlier["interface"]
-        result.warm_init_ms = earlier["result"]["warm_init_ms"]
+        result.warm_init_ms = earlier["result"].get("warm_init_ms")
     else:
         folders, cache = _warm_cache(device, job, winner)
         described = interface_model(job)
@@ -36,7 +37,7 @@ def install(
         "cache": cache,
         "interface": interface,
         "build": device.info.build,
-        "result": result.to_json(),
+        "result": finite(result.to_json()),
     }
     reply = device.link.ask("deployment.install", record=record)
     return reply["record"], reply["is_new"]

@@ -7,8 +7,9 @@ from dataclasses import fields, replace
 from typing import Any
 
 from edgeagent.errors import InputError
+from edgehost.forms import MAX_DEPTH, Misfit, check
 from edgehost.options import PathLike
-from edgehost.report.form import MAX_DEPTH, REPORT, Misfit, check
+from edgehost.report.form import REPORT
 from edgehost.results import SCHEMA, Report, Result
 
 MAX_BYTES = 128 * 2**20

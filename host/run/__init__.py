@@ -78,7 +78,7 @@ def run(
         device.progress.task(f"Running on {device.name}", total) as advance,
     ):
         evidence = worker.prepare(target.model, target.plan, cache=target.cache).evidence
-        with closing(stream(device.link, worker, samples(), reader.carry)) as results:
+        with closing(stream(device.link, worker, target.signature, samples(), reader.carry)) as results:
             for sample, values, elapsed_ms in results:
                 entry: dict[str, Any] = {"name": sample.name, "device": device.name, "elapsed_ms": elapsed_ms}
                 entry |= {"answers": answers.of(values), "file": folder and str(folder.write(sample, values))}

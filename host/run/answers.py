@@ -49,6 +49,8 @@ class Answers:
                 [dequantize(to_array(value), port) for value, port in zip(outputs, self._ports, strict=True)]
             )
         port, output = self._ports[self.position], to_array(outputs[self.position])
+        if not output.size or output.dtype.kind not in "biuf":
+            return None
         if _is_class_map(port):
             classes, counts = np.unique(output, return_counts=True)
             return self._top(classes, counts / output.size)

@@ -6,9 +6,11 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 
 from edgeagent.errors import EdgeError, LinkError
-from edgeagent.protocol import pack_values, unpack_values
+from edgeagent.model.file import Signature
+from edgeagent.protocol import pack_values
 from edgeagent.values import Value
 from edgehost.inputs import Sample
+from edgehost.kernel import unpack_outputs
 from edgehost.link import Link
 from edgehost.worker import Worker
 
@@ -16,7 +18,7 @@ MAX_IN_FLIGHT = 32  # Memory is bounded by this and, for large samples, by the l
 
 
 def stream(
-    link: Link, worker: Worker, samples: Iterator[Sample], carry: list[tuple[int, int]]
+    link: Link, worker: Worker, signature: Signature, samples: Iterator[Sample], carry: list[tuple[int, int]]
 ) -> Generator[tuple[Sample, list[Value], float], None, None]:
     """Each sample in order, with its outputs and its milliseconds on the device. Close it when done.
 
@@ -44,7 +46,7 @@ def stream(
     try:
         while isinstance(item := sent.get(), Sample):
             reply, payload = link.receive()
-            yield item, unpack_values(reply["values"], payload), reply["elapsed_ms"]
+            yield item, unpack_outputs(reply, payload, signature), reply["elapsed_ms"]
     except KeyboardInterrupt:
         link.abandon()
         raise

@@ -7,6 +7,9 @@ from edgehost.savedmodel.checkpoint.encoding import check_crc, extend_crc, read_
 
 FOOTER_BYTES = 48
 MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
+MAX_GROWTH = (
+    64  # Snappy reaches 22. Blocks that are listed twice, and keys that share a prefix, have no bound.
+)
 _TRAILER = struct.Struct("<BI")
 _PLAIN, _SNAPPY = 0, 1
 
@@ -20,8 +23,16 @@ def parse_table(data: bytes) -> dict[bytes, bytes]:
     if any(footer[position:]):
         raise ValueError("its footer has stray bytes")
     entries: dict[bytes, bytes] = {}
+    room = MAX_GROWTH * len(data) + (1 << 20)
     for _, handle in _entries(index):
-        entries.update(_entries(_read_block(data, handle, 0)[0]))
+        block = _read_block(data, handle, 0)[0]
+        room -= len(block)
+        for key, value in _entries(block):
+            entries[key] = value
+            if (room := room - len(key)) < 0:
+                break
+        if room < 0:
+            raise ValueError(f"it unpacks to over {MAX_GROWTH} times its size")
     return entries
 
 
@@ -41,6 +52,8 @@ def _read_block(data: bytes, handles: bytes, position: int) -> tuple[bytes, int]
     import cramjam
 
     try:
+        if cramjam.snappy.decompress_raw_len(data[start:end]) > MAX_GROWTH * size:
+            raise ValueError("a block claims more than it can hold")
         return bytes(cramjam.snappy.decompress_raw(data[start:end])), position
     except cramjam.DecompressionError as error:
         raise ValueError(str(error)) from None
