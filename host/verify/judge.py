@@ -72,9 +72,9 @@ def judge_runs(
     float16, is explained but may be too large to accept.
     """
     scales = _Scales(yardstick, runs, limits)
-    if sound and not scales.is_within(scales.explained):
+    if sound and scales.needs_explaining():
         scales.widen(sound, limits.factor, accept=True)
-    if half and not scales.is_within(scales.explained):
+    if half and scales.needs_explaining():
         scales.widen(half, HALF_FACTOR, accept=False)
     return scales.judgement()
 
@@ -109,8 +109,10 @@ class _Scales:
     def is_live(self) -> np.ndarray:
         return self.blanks > self.allowed
 
-    def is_within(self, limit: np.ndarray) -> bool:
-        return bool((self.errors <= (np.maximum(limit, self.accepted) if self._is_own else limit)).all())
+    def needs_explaining(self) -> bool:
+        settled = np.maximum(self.explained, self.accepted) if self._is_own else self.explained
+        excess = _ratios(self.errors, settled).max(initial=0)
+        return bool(1 < excess <= self._limits.max_excess)
 
     def widen(self, peers: Peers, factor: float, *, accept: bool) -> None:
         worst_first = np.argsort(-_ratios(self.errors, self.explained).max(axis=1), kind="stable")

@@ -1,5 +1,6 @@
 """Every limit that a verdict rests on."""
 
+import math
 from dataclasses import dataclass, replace
 
 from edgeagent.plan import Config
@@ -15,6 +16,7 @@ MAX_STEPS = 2  # A quantised node, alone: one step for the reference's rounding,
 MAX_HALF_STEPS = 3
 MAX_SUM_ERROR = 0.02  # What summing in float16 may cost one node, where there is no float32 mode to ask.
 MAX_EXPORT_ERROR = 0.5  # A model further than this from the one that it was made from is another model.
+GROSS_EXCESS = 1000  # For a piece: a float32 error of 10%.
 HALF_MAX = 65504.0
 
 
@@ -25,6 +27,7 @@ class Limits:
     factor: float  # How many times the spread between sound implementations is allowed.
     max_error: float | None = None  # The user's own limit, which replaces all others.
     steps: int = 1  # A quantised value may differ by this many steps.
+    max_excess: float = math.inf  # Past this many times `rounding`, no second opinion is worth its time.
 
     def with_options(self, options: Options) -> "Limits":
         """A user's limit means what it says, so no step is forgiven beside it."""
@@ -54,7 +57,8 @@ def piece_limits(is_quantized: bool, is_half: bool, in_steps: bool, max_steps: i
     else:
         rounding = FLOAT32.rounding if is_quantized and not in_steps else FLOAT32.rounding / 10
     steps = (MAX_HALF_STEPS if is_half else MAX_STEPS) if max_steps is None else max_steps
-    return replace(limits, rounding=rounding, steps=steps)
+    max_excess = math.inf if is_half or is_quantized else GROSS_EXCESS
+    return replace(limits, rounding=rounding, steps=steps, max_excess=max_excess)
 
 
 def in_float32(config: Config) -> Config | None:

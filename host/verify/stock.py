@@ -5,8 +5,9 @@ A plan's backend names a set of kernels: `cpu`, `builtin`, `plain`, `tensorflow`
 
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from edgeagent.arrays import to_array, to_value
 from edgeagent.delegates import Environment, Evidence, Kernel, prepare_plan
 from edgeagent.errors import Unsupported
-from edgeagent.model.file import ModelFile
+from edgeagent.model.file import ModelFile, Port, tensor_dtype
 from edgeagent.plan import Plan
 from edgeagent.service.worker import serve
 from edgeagent.values import Value
@@ -34,7 +35,14 @@ class StockKernel(Kernel):
     def __init__(self, kernels: str, model: ModelFile, key: str | None, tensors: list[int] | None) -> None:
         self.signature = model.signature(key)
         self.evidence = Evidence(model.node_count, model.node_count)
-        self._kernels, self._model, self._tensors = kernels, model, tensors
+        if tensors is not None:
+            graph = model.root().item(2, self.signature.subgraph, "subgraph")
+            ports = (
+                Port("", None, index, tensor_dtype(graph.item(0, index, "tensor")), (), ())
+                for index in tensors
+            )
+            self.signature = replace(self.signature, outputs=tuple(ports))
+        self._kernels, self._model, self._keeps_tensors = kernels, model, tensors is not None
         self._inputs: dict[int, np.ndarray] = {}
         self._interpreter: Any = None
 
@@ -58,14 +66,9 @@ class StockKernel(Kernel):
                 self._invoke_main()
 
     def read(self, position: int) -> Value:
-        indices = self._tensors or [port.index for port in self.signature.outputs]
+        index = self.signature.outputs[position].index
         with _stock_errors():
-            return to_value(self._interpreter.get_tensor(indices[position], self.signature.subgraph))
-
-    def run(self, inputs: Sequence[Value]) -> list[Value]:
-        self._inputs = dict(enumerate(map(to_array, inputs)))
-        self.invoke()
-        return [self.read(position) for position in range(len(self._tensors or self.signature.outputs))]
+            return to_value(self._interpreter.get_tensor(index, self.signature.subgraph))
 
     def reset(self) -> None:
         self._interpreter = None  # Nothing else resets resource variables.
@@ -92,7 +95,7 @@ class StockKernel(Kernel):
         return stock.Interpreter(
             **({"model_path": str(path)} if path else {"model_content": bytes(self._model.data)}),
             experimental_op_resolver_type=stock.OpResolverType[_RESOLVERS[self._kernels]],
-            experimental_preserve_all_tensors=self._tensors is not None,
+            experimental_preserve_all_tensors=self._keeps_tensors,
         )
 
 
