@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgeagent.kernels.float_weights import FloatWeights, channel_slices, exact_floats
 from edgeagent.kernels.fused import clamp_in_place, fused_bounds, fused_target
 from edgeagent.kernels.precision import array_dtype
 from edgeagent.kernels.quantization import (
@@ -27,7 +28,6 @@ from edgeagent.kernels.site import Site
 
 WEIGHTS = (*REAL, *PACKED)
 BIAS = (*FLOAT, *INDEX)
-FLOAT32_EXACT_LIMIT = 2**24
 
 
 class Linear(NamedTuple):
@@ -39,34 +39,31 @@ class Linear(NamedTuple):
     data_input: int = 0
     weights_input: int = 1
     bias_input: int = 2
+    is_matrix: bool = False  # Whether any slice of the output channels can be computed by itself.
+
+    def select(self, weights: np.ndarray, channels: slice) -> np.ndarray:
+        return weights[(slice(None),) * (self.channel_axis % weights.ndim) + (channels,)]
 
 
 def transposed_product(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return rows @ weights.T
 
 
-def exact_weights(weights: np.ndarray, zero: int, channel_axis: int, input_reach: int) -> np.ndarray:
-    """Integer weights as floats in which no sum of products with inputs up to `input_reach` is rounded."""
-    centered = np.subtract(weights, zero, dtype=np.float32)
-    others = tuple(axis for axis in range(weights.ndim) if axis != channel_axis % weights.ndim)
-    largest = np.abs(centered).sum(axis=others, dtype=np.float64).max(initial=0)
-    return centered if largest * input_reach < FLOAT32_EXACT_LIMIT else centered.astype(np.float64)
-
-
 def integer_product(site: Site, linear: Linear, input_zero: int, weights_zero: int = 0) -> Run:
     """Exact sums of (input - zero) * (weights - zero), as floats."""
     limits = np.iinfo(array_dtype(site.input(linear.data_input)))
     reach = max(limits.max - input_zero, input_zero - limits.min)
-    prepared = site.once(exact_weights, linear.weights_input)
 
-    def product(values: np.ndarray, weights: np.ndarray, *arguments: Any) -> np.ndarray:
-        weights = prepared(weights, weights_zero, linear.channel_axis, reach)
-        centered = values.astype(weights.dtype)
+    def convert(weights: np.ndarray, channels: slice) -> np.ndarray:
+        return exact_floats(linear.select(weights, channels), weights_zero, linear.channel_axis, reach)
+
+    def product(values: np.ndarray, floats: np.ndarray, *arguments: Any) -> np.ndarray:
+        centered = values.astype(floats.dtype)
         if input_zero:
             centered -= input_zero
-        return linear.product(centered, weights, *arguments)
+        return linear.product(centered, floats, *arguments)
 
-    return product
+    return _on_floats(site, linear, convert, product)
 
 
 def float_product(site: Site, linear: Linear, asymmetric: bool, row_axes: int = 1) -> Run:
@@ -76,28 +73,45 @@ def float_product(site: Site, linear: Linear, asymmetric: bool, row_axes: int = 
         return linear.product
     site.require(tensor, ("int8", "uint8", "int4", "int2"))
     require_dequantizable(site, tensor)
+    in_blocks = is_blockwise(tensor)
 
-    def prepare(weights: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, Any]:
-        if is_blockwise(tensor):
-            return dequantize(site, tensor, weights, dtype), 1
-        scales = np.array(scales_of(site, tensor), dtype)
-        return exact_weights(stored_weights(weights), 0, linear.channel_axis, 255), scales
+    def prepare(dtype: np.dtype) -> tuple[Run, np.ndarray]:
+        def convert(weights: np.ndarray, channels: slice) -> np.ndarray:
+            if in_blocks:
+                return dequantize(site, tensor, weights, dtype, channels)
+            return exact_floats(stored_weights(linear.select(weights, channels)), 0, linear.channel_axis, 255)
 
-    prepared = site.once(prepare, linear.weights_input)
+        scales = np.array(1 if in_blocks else scales_of(site, tensor), dtype)
+        return _on_floats(site, linear, convert, multiply), scales
+
+    def multiply(steps: np.ndarray, floats: np.ndarray, *arguments: Any) -> np.ndarray:
+        return linear.product(steps.astype(floats.dtype, copy=False), floats, *arguments)
+
+    prepared = site.once(prepare)
 
     def product(values: np.ndarray, weights: np.ndarray, *arguments: Any) -> np.ndarray:
-        weights, weight_scales = prepared(weights, values.dtype)
+        sum_up, weight_scales = prepared(values.dtype)
         leading = values.shape[:-row_axes]
         rows = values.reshape(*leading, math.prod(values.shape[-row_axes:]))
-        steps, row_scales = quantize_rows(rows, asymmetric or is_blockwise(tensor))
-        sums = linear.product(
-            steps.reshape(values.shape).astype(weights.dtype, copy=False), weights, *arguments
-        )
-        return sums.astype(values.dtype, copy=False) * (
-            row_scales.reshape(leading + (1,) * row_axes) * weight_scales
-        )
+        steps, row_scales = quantize_rows(rows, asymmetric or in_blocks)
+        sums = sum_up(steps.reshape(values.shape), weights, *arguments).astype(values.dtype, copy=False)
+        return sums * (row_scales.reshape(leading + (1,) * row_axes) * weight_scales)
 
     return product
+
+
+def _on_floats(
+    site: Site, linear: Linear, convert: Callable[[np.ndarray, slice], np.ndarray], product: Run
+) -> Run:
+    """`product`, which takes converted weights, made to take the stored ones."""
+    floats = FloatWeights(convert, site.is_constant(linear.weights_input))
+
+    def run(values: np.ndarray, weights: np.ndarray, *arguments: Any) -> np.ndarray:
+        slices = channel_slices(weights, linear.channel_axis) if linear.is_matrix else [slice(None)]
+        sums = [product(values, floats.get(weights, channels), *arguments) for channels in slices]
+        return sums[0] if len(sums) == 1 else np.concatenate(sums, axis=-1)
+
+    return run
 
 
 def float_layer(site: Site, linear: Linear, asymmetric: bool = True, row_axes: int = 1) -> Run:

@@ -30,7 +30,7 @@ def _fully_connected(site: Site) -> Run:
     options, weights_tensor = site.options, site.input(1)
     if options.weightsFormat != schema.FullyConnectedOptionsWeightsFormat.DEFAULT:
         raise site.unsupported("its weights are shuffled")
-    linear = Linear(transposed_product)
+    linear = Linear(transposed_product, is_matrix=True)
     if site.input(0).dtype in FLOAT:
         layer = float_layer(site, linear, options.asymmetricQuantizeInputs)
     elif weights_tensor.dtype == "int16":
@@ -65,7 +65,7 @@ def _integer_matmul(site: Site, linear: Linear) -> Run:
 @operator("BATCH_MATMUL", REAL, WEIGHTS, options=schema.BatchMatMulOptionsT, output=(*REAL, "int32"))
 def _batch_matmul(site: Site) -> Run:
     options = site.options
-    linear = Linear(np.matmul, channel_axis=-1)
+    linear = Linear(np.matmul, channel_axis=-1, is_matrix=True)
     if site.input(0).dtype in FLOAT:
         site.require(site.output, FLOAT)
         product = float_product(site, linear, options.asymmetricQuantizeInputs)
