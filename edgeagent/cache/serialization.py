@@ -1,7 +1,7 @@
 """Cache entries under the names that TFLite's delegates use (tflite/delegates/serialization.cc).
 
-Naming an entry needs pyfarmhash, which phones lack: the host works the names out and puts them in the
-plan's options. An entry that cannot be named is a miss.
+Naming an entry needs pyfarmhash, which phones lack: there, a name can come in the configuration's options.
+An entry that cannot be named is a miss.
 """
 
 import struct
@@ -80,32 +80,23 @@ class Entries:
         path = self.path(custom_key, partition)
         return (path.read_bytes() or None) if path and path.exists() else None
 
-    def put(self, custom_key: str, data: bytes, partition: Partition | None = None) -> bool:
-        """Whether the entry could be named and written."""
-        path = self.path(custom_key, partition)
-        if path is None:
-            return False
-        try:
+    def put(self, custom_key: str, data: bytes, partition: Partition | None = None) -> None:
+        """An entry that cannot be named is not kept."""
+        if path := self.path(custom_key, partition):
             with staged_file(path) as file:
                 file.write(data)
-        except OSError:
-            return False
-        return True
 
 
-def read_nodes(path: Path) -> list[int] | None:
-    """A saved list of delegated nodes. None if the file is missing, or is not exactly such a list."""
-    try:
-        data = path.read_bytes()
-    except FileNotFoundError:
-        return None
+def pack_nodes(nodes: Sequence[int]) -> bytes:
+    """A list of delegated nodes, as TFLite saves it."""
+    return _pack([len(nodes), *nodes])
+
+
+def parse_nodes(data: bytes) -> list[int]:
     count = int.from_bytes(data[:4], "little")
-    return list(struct.unpack_from(f"<{count}i", data, 4)) if len(data) == 4 * (count + 1) else None
-
-
-def write_nodes(path: Path, nodes: Sequence[int]) -> None:
-    with staged_file(path) as file:
-        file.write(_pack([len(nodes), *nodes]))
+    if len(data) != 4 * (count + 1):
+        raise ValueError(f"{len(data)} bytes are not a list of {count} nodes.")
+    return list(struct.unpack_from(f"<{count}i", data, 4))
 
 
 def _pack(numbers: Sequence[int]) -> bytes:

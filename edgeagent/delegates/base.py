@@ -120,9 +120,8 @@ class Delegate(ABC):
     """A backend. Creating or preparing one that is missing, or that takes no node, raises `Unsupported`."""
 
     allows_dynamic_tensors = False
-    holds_objects = (
-        False  # Whether it takes variant and resource tensors, as values whose data is any object.
-    )
+    # Whether it takes variant and resource tensors, as values whose data is any object.
+    holds_objects = False
 
     def __init__(self, config: Config, environment: Environment) -> None:
         self.config = config

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 _STDOUT, _STDERR = 1, 2
 _MAX_LOG_BYTES = 1 << 20
 _MAX_REASON_LINES = 6
-_REPLACED = re.compile(r"Replacing (\d+) out of \d+ node\(s\) with delegate \(([^)]*)\)")
 # TFLite's and LiteRT's mark, or Abseil's, then the source file where one is named.
 _ERROR = re.compile(r"(?:ERROR: |E\d{4} [^\]]*\] )(?:\[[^\]]*:\d+\] ?)?(.*)")
 _REFUSALS = re.compile(r"not supported by GPU delegate:\n(.*?)\n(?:\d+|No) operations will run", re.DOTALL)
@@ -30,13 +29,6 @@ class Log:
         """The lines marked as errors, without their marks."""
         found = (_ERROR.match(line) for line in self.text.splitlines())
         return [match[1] for match in found if match and match[1]]
-
-    def replaced_nodes(self) -> dict[str, int]:
-        """How many nodes each delegate took, by its name, over all subgraphs. Android builds log this."""
-        counts: dict[str, int] = {}
-        for count, delegate in _REPLACED.findall(self.text):
-            counts[delegate] = counts.get(delegate, 0) + int(count)
-        return counts
 
 
 def parse_refusals(log: str) -> list[str]:

@@ -40,7 +40,10 @@ class Observer:
         compiled = self._library.get("CreateCompiledModel", self._environment, model, options)
         if self._graph is None:
             self._library.call("DestroyCompiledModel", compiled)
-            raise Unsupported("LiteRT compiled the model without showing what each backend took.")
+            raise Unsupported(
+                "This LiteRT library compiled the model without showing what each backend took. "
+                "Use LiteRT 2.2.0, or --runtime classic."
+            )
         return compiled, self._graph
 
     def create_delegate(self, accelerator: api.Handle, options: api.Handle) -> api.Handle:

@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,8 +11,8 @@ from edgeagent.cache.serialization import (
     Partition,
     fingerprint,
     name_option,
-    read_nodes,
-    write_nodes,
+    pack_nodes,
+    parse_nodes,
 )
 
 PARTITION = Partition([0, 1], [16], [2**32 + 8])
@@ -19,9 +20,9 @@ PARTITION = Partition([0, 1], [16], [2**32 + 8])
 
 def test_entries_are_kept_apart_by_delegate_partition_and_tensor_sizes(tmp_path):
     entries = Entries(tmp_path, {}, [16, 8])
-    assert (
-        entries.put("gpu", b"whole") and entries.put("gpu", b"part", PARTITION) and entries.put("empty", b"")
-    )
+    entries.put("gpu", b"whole")
+    entries.put("gpu", b"part", PARTITION)
+    entries.put("empty", b"")
     assert (entries.get("gpu"), entries.get("gpu", PARTITION)) == (b"whole", b"part")
     assert (
         entries.get("npu")
@@ -30,7 +31,6 @@ def test_entries_are_kept_apart_by_delegate_partition_and_tensor_sizes(tmp_path)
         is None
     )
     assert Entries(tmp_path, {}, [16, 12]).get("gpu") is None
-    assert not Entries(tmp_path / "missing", {}).put("gpu", b"whole")
 
 
 def test_only_the_first_hundred_sizes_count():
@@ -44,15 +44,14 @@ def test_without_pyfarmhash_an_entry_is_a_miss_unless_the_plan_names_it(tmp_path
     options = {name_option("gpu", PARTITION): str(fingerprint(tmp_path.name, "gpu", [16], PARTITION))}
     monkeypatch.setitem(sys.modules, "farmhash", None)
     assert Entries(tmp_path, {}, [16]).get("gpu", PARTITION) is None
-    assert not Entries(tmp_path, {}, [16]).put("gpu", b"part")
+    Entries(tmp_path, {}, [16]).put("gpu", b"whole")
+    assert len(list(tmp_path.iterdir())) == 1
     assert Entries(tmp_path, options).get("gpu", PARTITION) == b"part"
 
 
 @given(st.lists(st.integers(0, 2**31 - 1), max_size=20), st.data())
-def test_a_node_list_is_read_back_whole_or_not_at_all(tmp_path_factory, nodes, data):
-    path = tmp_path_factory.getbasetemp() / "nodes.bin"
-    write_nodes(path, nodes)
-    assert read_nodes(path) == nodes
-    whole = path.read_bytes()
-    path.write_bytes(whole[: data.draw(st.integers(0, len(whole) - 1))])
-    assert read_nodes(path) is None
+def test_a_node_list_is_read_back_whole_or_not_at_all(nodes, data):
+    whole = pack_nodes(nodes)
+    assert parse_nodes(whole) == nodes
+    with pytest.raises(ValueError, match="not a list"):
+        parse_nodes(whole[: data.draw(st.integers(0, len(whole) - 1))])

@@ -41,13 +41,10 @@ def test_lines_outlive_a_crash(tmp_path):
     assert (tmp_path / "log").read_text() == "before error chatter "
 
 
-def test_errors_and_android_counts_are_picked_out():
+def test_errors_are_picked_out():
     log = Log(
         "VERBOSE: Replacing 31 out of 40 node(s) with delegate (LITERT_CL) node, yielding 3 partitions.\n"
-        "VERBOSE: Replacing 2 out of 2 node(s) with delegate (LITERT_CL) node, yielding 1 partitions.\n"
-        "VERBOSE: Replacing 8 out of 10 node(s) with delegate (TfLiteXNNPackDelegate) node.\n"
         "ERROR: [compiled_model.cc:1041] No memory.\nERROR: No memory.\nINFO: Fine.\n"
         "E0000 00:00:1.5 77 delegate.cc:3] Bad shader.\n"
     )
-    assert log.replaced_nodes() == {"LITERT_CL": 33, "TfLiteXNNPackDelegate": 8}
     assert summarize(log.errors()) == "No memory. Bad shader."

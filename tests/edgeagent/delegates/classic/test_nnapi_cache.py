@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from edgeagent.cache.serialization import Partition, entry_name, fingerprint, nodes_key, read_nodes
+from edgeagent.cache.serialization import Partition, entry_name, fingerprint, nodes_key, parse_nodes
 from edgeagent.delegates.classic.api import load_runtime
 from edgeagent.delegates.classic.native import CacheFolder
 from edgeagent.delegates.classic.nnapi import Nnapi
@@ -70,7 +70,7 @@ def test_our_fingerprints_are_the_names_that_the_delegate_writes(environment, mo
     token, sizes = path.parent.name, live_tensor_bytes(environment, model)
     assert len(sizes) > len(model.read().subgraphs[0].tensors)
     assert path.name == entry_name(token, fingerprint(token, nodes_key(f"nnapi_{name}"), sizes))
-    assert read_nodes(path) == [0, 1, 4]
+    assert parse_nodes(path.read_bytes()) == [0, 1, 4]
 
     dense = model.read().subgraphs[0].nodes[4]
     partition = Partition(
