@@ -1,9 +1,10 @@
 """Replacing sets of nodes by delegate kernels, which turns an execution plan into the steps that run."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,6 +60,15 @@ class Partition:
         self.kernel.invoke()
 
 
+class Attempt(NamedTuple):
+    """All that preparing a partition depends on."""
+
+    delegation: Delegation
+    piece: Piece
+    shapes: tuple[tuple[int, Shape], ...]
+    constants: tuple[tuple[int, bytes], ...]
+
+
 @dataclass(slots=True)
 class Step:
     """One node on the interpreter's own kernels, or a partition on a delegate's."""
@@ -77,12 +87,20 @@ class Layout:
     shapes: Shapes
     steps: list[Step] = field(default_factory=list)
     # What each attempt to prepare a partition gave: a kernel, or the reason for refusing it.
-    attempts: dict[Hashable, Partition | str] = field(default_factory=dict)
+    attempts: dict[Attempt, Partition | str] = field(default_factory=dict)
+
+    def refusals(self, node: int | None = None) -> list[str]:
+        """Why delegates refused partitions: all, or those that had this node."""
+        return [
+            outcome
+            for attempt, outcome in self.attempts.items()
+            if isinstance(outcome, str) and (node is None or node in attempt.piece.nodes)
+        ]
 
     def close(self, keep: "Layout | None" = None) -> None:
-        for key, attempt in self.attempts.items():
-            if isinstance(attempt, Partition) and not (keep and keep.attempts.get(key) is attempt):
-                attempt.kernel.close()
+        for attempt, outcome in self.attempts.items():
+            if isinstance(outcome, Partition) and not (keep and keep.attempts.get(attempt) is outcome):
+                outcome.kernel.close()
 
 
 class Partitioner:
@@ -226,17 +244,17 @@ class Partitioner:
         piece = replace(piece, inputs=tuple(index for index in piece.inputs if index not in constants))
         shapes = self._real_shapes(piece, every=not delegation.delegate.allows_dynamic_tensors)
         fixed = () if delegation.delegate.allows_dynamic_tensors else tuple(shapes.items())
-        key = delegation, piece, fixed, tuple(constants.items())
-        attempt = previous and previous.attempts.get(key)
-        if not attempt:
+        attempt = Attempt(delegation, piece, fixed, tuple(constants.items()))
+        outcome = previous and previous.attempts.get(attempt)
+        if not outcome:
             try:
-                attempt = self._prepare(delegation, piece, shapes, constants)
+                outcome = self._prepare(delegation, piece, shapes, constants)
             except Unsupported as error:
                 if not delegation.may_refuse:
                     raise
-                attempt = str(error)
-        layout.attempts[key] = attempt
-        return attempt if isinstance(attempt, Partition) else None
+                outcome = str(error)
+        layout.attempts[attempt] = outcome
+        return outcome if isinstance(outcome, Partition) else None
 
     def _real_shapes(self, piece: Piece, every: bool) -> dict[int, Shape]:
         """The static shapes of a piece's tensors: all, or those that the file does not state."""

@@ -59,8 +59,7 @@ def _partitions(executor: Executor, entry: Graph) -> dict[Graph, list[Partition]
 
 
 def _refusals(executor: Executor) -> list[str]:
-    layouts = (graph.layout for graph in executor.graphs if graph.layout)
-    return [attempt for layout in layouts for attempt in layout.attempts.values() if isinstance(attempt, str)]
+    return [cause for graph in executor.graphs if graph.layout for cause in graph.layout.refusals()]
 
 
 def _taken(partition: Partition) -> list[int] | None:

@@ -143,7 +143,9 @@ class Graph:
         if any(graph.nodes.refusals for graph in self._executor.graphs):
             for graph, step in self._executor.reachable_steps(self):
                 if not step.partition and (refusal := graph.nodes.refusals.get(step.nodes[0])):
-                    return Unsupported(refusal, node=step.nodes[0], subgraph=graph.nodes.number)
+                    causes = graph.layout.refusals(step.nodes[0]) if graph.layout else []
+                    message = " ".join([*causes, refusal])
+                    return Unsupported(message, node=step.nodes[0], subgraph=graph.nodes.number)
         return None
 
     def shape(self, index: int) -> Shape:

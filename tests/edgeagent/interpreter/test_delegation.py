@@ -211,3 +211,11 @@ def test_a_delegate_hears_of_cancellation():
     with executor.profile() as events, pytest.raises(Cancelled):
         executor.main.run([rows(1)])
     assert events == []
+
+
+def test_a_node_that_nothing_runs_is_reported_with_the_backends_own_reason():
+    sketch = Sketch()
+    flags = sketch.input((1, WIDTH), "bool")
+    file = sketch.finish(sketch.node("SIN", flags, dtype="bool", shape=(1, WIDTH)))
+    with pytest.raises(Unsupported, match=r"LiteRT cannot .* numpy kernels cannot run node 0 \(SIN\)"):
+        infer(Interpreter(model_content=file.data, backend="builtin"), [np.ones((1, WIDTH), bool)])
