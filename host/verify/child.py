@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 MIN_TIMEOUT_S = 300.0
 _COMMAND = (sys.executable, "-P", "-m", "edgehost.verify.stock")
-_NO_ENVIRONMENT = {"folders": {}, "cache": None, "build": ""}
+_NO_ENVIRONMENT: dict[str, Any] = {"folders": {}, "cache": None, "build": ""}
 
 
 class Child:

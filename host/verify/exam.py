@@ -15,6 +15,7 @@ from edgehost.verify.inquiry import Inquiry
 from edgehost.verify.paper import Paper, set_paper
 from edgehost.verify.pieces import Prober
 from edgehost.verify.reference import Reference
+from edgehost.verify.runs import Feed
 from edgehost.verify.sitting import Sitting
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Exam:
         self.job = job
         self.reference = Reference(job.model, job.options.signature, child)
         self._inquiries: dict[tuple[Device, Plan], Inquiry] = {}
-        self._findings: dict[tuple[Device, Plan], tuple[list[int] | None, int]] = {}
+        self._findings: dict[tuple[Device, Plan], tuple[list[int] | None, Feed]] = {}
         self._cleared: set[object] = set()
 
     @property
@@ -53,7 +54,9 @@ class Exam:
                 break
         kernel.reset()
         sitting = Sitting(self.reference, self.paper, self.job.options, plan, runs)
-        self._findings[device, plan] = kernel.evidence.nodes, sitting.outputs.run
+        is_one_enough = sitting.outputs.fails_at_once and not self.reference.is_quantized
+        excerpt = self.paper.feed.excerpt(sitting.outputs.run, alone=is_one_enough)
+        self._findings[device, plan] = kernel.evidence.nodes, excerpt
         self._inquiries.pop((device, plan), None)
         return sitting
 
@@ -63,7 +66,7 @@ class Exam:
             reference = self.reference
             if plan.model != self.job.model.sha256:
                 reference = reference.of_model(model, plan.signature)
-            taken, worst_run = self._findings.get((device, plan), (None, 0))
-            prober = Prober(device, reference, self.paper.feed.excerpt(worst_run), self.job.options)
+            taken, excerpt = self._findings.get((device, plan)) or (None, self.paper.feed.excerpt(0))
+            prober = Prober(device, reference, excerpt, self.job.options)
             self._inquiries[device, plan] = Inquiry(device, plan, prober, taken, self._cleared)
         return self._inquiries[device, plan]

@@ -31,6 +31,7 @@ class Judgement:
     error: dict[str, Any] = field(default_factory=dict)
     excess: float = 0.0  # The worst error, as a multiple of what rounding explains.
     run: int = 0  # Where that error is.
+    fails_at_once: bool = False  # The very first run is off, so no repetition is needed to see it.
     symptom: str = ""  # The reason, without the output's name.
     is_accepted: bool = True  # Within the accepted error, whether explained or not.
     is_discrete: bool = False  # Only ids differ, which one close call upstream can bring about.
@@ -153,7 +154,8 @@ class _Scales:
             error,
             float(excess[run, at]),
             run,
-            symptom,
+            fails_at_once=bool(failing[0].any()),
+            symptom=symptom,
             is_accepted=bool((self.errors <= self.accepted).all()),
             is_discrete=all(roles[parts[at].output].kind is Kind.IDS for at in np.nonzero(failing)[1]),
         )

@@ -27,7 +27,7 @@ def measure(yardstick: Yardstick, runs: Sequence[Run], is_live: np.ndarray) -> d
     }
     worst = {}
     for name, choose in (_WORST | {"top1_agreement": min}).items():
-        values = [figures[name] for figures in outputs.values() if figures[name] is not None]
+        values = [figure for figures in outputs.values() if (figure := figures[name]) is not None]
         worst[name] = choose(values) if values else None
     return {**worst, "samples": len(runs), "outputs": outputs}
 

@@ -141,7 +141,7 @@ class Prober:
         ):
             seen, tensor = {array.shape for array in self.trace.get(index, ())}, graph.tensors[index]
             if len(seen) == 1 and seen != {tensor.shape}:
-                shapes.append((index, *seen))
+                shapes.append((index, seen.pop()))
         return Cut(piece.nodes, piece.outputs, tuple(shapes))
 
     def feed_for(self, piece: Piece, tensors: Trace) -> Feed:

@@ -28,11 +28,11 @@ class Feed:
         """Whether a run depends on those before it."""
         return any(sample.continues for sample in self.samples) and (self.has_state or bool(self.carry))
 
-    def excerpt(self, run: int) -> "Feed":
+    def excerpt(self, run: int, *, alone: bool = False) -> "Feed":
         """A few samples, among them that of this run: enough to try nodes on."""
         run %= len(self.samples)
         if not self.is_sequence:
-            numbers = sorted({*range(min(_EXCERPT_SAMPLES, len(self.samples))), run})
+            numbers = sorted({*range(min(0 if alone else _EXCERPT_SAMPLES, len(self.samples))), run})
             return replace(self, samples=[self.samples[number] for number in numbers])
         starts = [number for number, sample in enumerate(self.samples) if number == 0 or not sample.continues]
         start = max(number for number in starts if number <= run)

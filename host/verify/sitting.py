@@ -121,7 +121,7 @@ class Sitting:
         if found.verdict == Verdict.INCONCLUSIVE:
             return self._backstage(inquiry) if self._paper.is_synthetic else found
         if found.verdict == Verdict.PASS:
-            untried = inquiry.untried and f"{inquiry.untried} nodes could not be tried alone"
+            untried = f"{inquiry.untried} nodes could not be tried alone" if inquiry.untried else None
             return replace(found, reason="; ".join(filter(None, [found.reason, untried])) or None)
         return self._without_wrong_node(faults)
 

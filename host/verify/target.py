@@ -46,7 +46,7 @@ class Target:
                 list(map(_shaped_like, run, self._own(own)))
                 for run, own in zip(runs, stock.expected, strict=True)
             ]
-        self._yardstick = Yardstick(roles, runs, stock and stock.scores)
+        self._yardstick = Yardstick(roles, runs, stock.scores if stock else None)
 
     def judge(self, runs: Sequence[Run], backend: Judgement, limits: Limits) -> Judgement:
         """`backend` is the verdict against the model's own outputs, which leaves the export's error aside."""

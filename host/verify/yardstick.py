@@ -153,7 +153,7 @@ class Yardstick:
             return np.zeros(0), np.zeros(0)
         if expected.shape != actual.shape:
             return None
-        if role.kind is Kind.CHOICE and role.scores in self.scores:
+        if role.scores is not None and role.scores in self.scores:
             expected, actual = (self.scores[role.scores].at(run, role, side) for side in (expected, actual))
         elif role.kind is not Kind.VALUES or expected.dtype == object:
             is_set = (expected != (b"" if expected.dtype == object else 0)).astype(np.float64)
