@@ -18,10 +18,11 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from edgeemulator import PhoneSpec, VirtualPhones
+from edgeemulator import LINK_SPEEDS, PhoneSpec, VirtualPhones
 from edgehost.report.text import table
 
 BIN = Path(sys.executable).parent
+LINKS = {"unshaped": None, "usb2": LINK_SPEEDS["usb2"]}
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
@@ -90,6 +91,16 @@ def corpus_model(stem: str) -> Path:
     if corpus.ROOT is None:
         sys.exit(f"{corpus.MISSING}.")
     return corpus.model(stem)
+
+
+def saved_dense_model(folder: Path, megabytes: int, seed: int = 0) -> Path:
+    """Float layers of 4 MB each, with random weights."""
+    from edgeagent.model.write import save_model
+    from support.models import dense_model
+
+    path = folder / f"dense{megabytes}.tflite"
+    save_model(dense_model(seed, width=1000, layers=megabytes // 4), path)
+    return path
 
 
 def print_table(title: str, heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
