@@ -55,7 +55,7 @@ def chosen_cores(options: Options) -> str:
 def candidates(device: "Device", options: Options, *, try_threads: bool = False) -> list[Candidate]:
     """CPU backends come first. By default they get one thread or, with `try_threads`, several counts."""
     asked = backend_names(options)
-    runtime = _supply_parts(device, options)
+    runtime = supply_parts(device, options)
     threads = thread_counts(options) or (_useful_thread_counts(device) if try_threads else [1])
     configs = []
     for name in asked or _offered(device, options):
@@ -77,7 +77,7 @@ def single_config(device: "Device", options: Options) -> Config:
     return candidates(device, replace(options, backend=options.backend or "cpu"))[0].config
 
 
-def _supply_parts(device: "Device", options: Options) -> str:
+def supply_parts(device: "Device", options: Options) -> str:
     """Hand the user's own libraries to the installer, and return the kind of runtime."""
     is_pinned = str(options.runtime).lower() in ("litert", "classic")
     supplied = {

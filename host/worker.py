@@ -41,6 +41,10 @@ class Worker:
         self._extra_parts: list[str] = []
         self.folders: dict[str, str] = {}  # The runtime parts that the last job needed.
 
+    def start(self) -> None:
+        """Start the process now, so that its imports overlap other work."""
+        self._start(self._library_folder)
+
     def prepare(
         self, model: ModelFile | str, plan: Plan, *, cache: bool = False, store: bool = True
     ) -> RemoteKernel:

@@ -7,11 +7,13 @@ from typing import Any
 
 from edgeagent.errors import LinkError
 from edgeagent.protocol import Header
-from edgehost.bench.statistics import find_course, summarize
+from edgehost.bench.statistics import PRECISION, find_course, summarize
 
 MAX_KEPT_SAMPLES = 100_000  # Of more runs than this in a fixed time, evenly spaced ones are kept.
 MAX_STRETCH_S = 0.5  # Configurations take turns at least this often.
 WARM_UP_S = 3.0  # With a fixed amount, the longest wait for steady times.
+# Under rising heat the median comes from the middle stretches, so the more there are, the less their order counts.
+_LEAST_STRETCHES, _FIXED_STRETCHES = 4, 8
 _MAX_ADAPTIVE_RUNS = 20_000
 _MAX_STRETCH_RUNS = 2000
 # A slow model may overrun its time budget to get this many runs, up to a point.
@@ -26,6 +28,7 @@ class Amount:
     min_s: float
     budget_s: float
     lead_in_s: float  # Untimed, before each stretch: caches are cold and clocks low after a pause.
+    precision: float = PRECISION  # Of the median, as a share of it on either side.
     runs: int | None = None  # These two fix the amount. With both, both are met.
     seconds: float | None = None
     rate_hz: float | None = None
@@ -56,13 +59,14 @@ class Series:
         is_late = self.elapsed_s >= amount.budget_s and (runs >= _FEWEST_RUNS or self.elapsed_s >= _LONGEST_S)
         return is_late or runs >= _MAX_ADAPTIVE_RUNS
 
-    def advance(self) -> None:
-        self.add(self._fixed_stretch() if self.amount.is_fixed else self._adaptive_stretch())
+    def advance(self, *, after_pause: bool = False) -> None:
+        stretch = self._fixed_stretch() if self.amount.is_fixed else self._adaptive_stretch()
+        self.add(stretch, after_pause=after_pause)
         self.is_done = (
             self._has_fixed_amount() if self.amount.is_fixed else self._has_settled() or self.is_spent
         )
 
-    def add(self, stretch: Header) -> list[float]:
+    def add(self, stretch: Header, *, after_pause: bool = False) -> list[float]:
         """Time one stretch, and return its samples."""
         usual = {
             "runs": 1,
@@ -70,7 +74,7 @@ class Series:
             "max_runs": None,
             "seconds": MAX_STRETCH_S,
             "keep": MAX_KEPT_SAMPLES,
-            "lead_in_s": self._lead_in_s(),
+            "lead_in_s": self._lead_in_s() if after_pause or not self.samples_ms else 0,
             "period_s": self.amount.rate_hz and 1 / self.amount.rate_hz,
         }
         reply = self._time_stretch(usual | stretch)
@@ -96,11 +100,11 @@ class Series:
         return 0 if is_needless else self.amount.lead_in_s
 
     def _adaptive_stretch(self) -> Header:
-        """Two stretches give the least amount. They grow while the median is unsure."""
+        """A few stretches give the least amount. They grow while the median is unsure."""
         amount = self.amount
-        min_s = amount.min_s / 2 if self.is_done else max(amount.min_s, self.elapsed_s) / 2
+        min_s = (amount.min_s if self.is_done else max(amount.min_s, self.elapsed_s)) / _LEAST_STRETCHES
         return {
-            "runs": math.ceil(amount.min_runs / 2),
+            "runs": math.ceil(amount.min_runs / _LEAST_STRETCHES),
             "min_s": min(min_s, amount.budget_s - self.elapsed_s),
             "max_runs": _MAX_STRETCH_RUNS,
         }
@@ -108,16 +112,18 @@ class Series:
     def _has_settled(self) -> bool:
         latency, amount = self.summary(), self.amount
         is_long_enough = latency["runs"] * self._run_s >= amount.min_s or latency["runs"] >= _MAX_STRETCH_RUNS
-        return latency["settled"] and latency["runs"] >= amount.min_runs and is_long_enough
+        if not (latency["settled"] and latency["runs"] >= amount.min_runs and is_long_enough):
+            return False
+        return latency["ci_high"] - latency["ci_low"] <= 2 * amount.precision * latency["median"]
 
     def _fixed_stretch(self) -> Header:
         runs, seconds = self.amount.runs or 0, self.amount.seconds or 0
         left_s = seconds - self.elapsed_s
         if left_s > 0:
-            share = min(MAX_STRETCH_S, seconds / 2, left_s)
+            share = min(MAX_STRETCH_S, seconds / _FIXED_STRETCHES, left_s)
             return {"min_s": share, "keep": math.ceil(MAX_KEPT_SAMPLES * share / seconds)}
         missing = max(runs - self._steady_runs, 1)
-        return {"runs": min(missing, math.ceil(runs / 2), MAX_KEPT_SAMPLES)}
+        return {"runs": min(missing, math.ceil(runs / _FIXED_STRETCHES), MAX_KEPT_SAMPLES)}
 
     def _has_fixed_amount(self) -> bool:
         """Runs that turn out to have been warm-up are made again, for a bounded time."""
@@ -125,7 +131,8 @@ class Series:
         self._steady_runs = count
         if self.elapsed_s < (self.amount.seconds or 0) or count < runs:
             return False
-        self._steady_runs -= find_course(self.samples_ms).steady_from
+        course = find_course(self.samples_ms)
+        self._steady_runs = 0 if course.is_quickening else count - course.steady_from
         is_patient = (count - runs) * self._run_s < WARM_UP_S and count < 2 * runs + _MAX_ADAPTIVE_RUNS
         return self._steady_runs >= runs or not is_patient
 

@@ -1,8 +1,8 @@
 """One model on one device: each configuration is checked, then they are timed side by side."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,32 +36,35 @@ class Entrant:
 
 
 class Session:
-    def __init__(self, device: Device, checker: Checker, thermometer: Thermometer) -> None:
+    def __init__(
+        self, device: Device, checker: Checker, thermometer: Thermometer, workers: Mapping[Candidate, Worker]
+    ) -> None:
+        """Each candidate comes with a worker that has run nothing."""
         self.notes: list[str] = []
         self._device, self._checker, self._thermometer = device, checker, thermometer
+        self._workers = workers
         self._job = checker.job
         self._options = checker.job.options
         self._inputs = checker.job.samples.items[0].values
         self._first_readings: Readings | None = None
 
-    def run(self, candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, Result]]:
+    def run(self) -> Iterator[tuple[Candidate, Result]]:
         """Results come in groups: as many as the device's memory holds at once. Sustained runs go alone."""
-        waiting = list(candidates)
+        waiting = list(self._workers)
         while waiting:
-            with ExitStack() as workers:
-                group: list[Entrant] = []
-                while waiting and (not group or (group[-1].has_room_for_more and not self._options.sustain)):
-                    worker = workers.enter_context(self._device.worker(self._options.timeout))
-                    group.append(self._check(waiting.pop(0), worker))
-                if timed := [entrant for entrant in group if entrant.series]:
-                    self._time(timed)
-                for entrant in group:
+            group = [self._check(waiting.pop(0))]
+            while waiting and group[-1].has_room_for_more and not self._options.sustain:
+                group.append(self._check(waiting.pop(0)))
+            if timed := [entrant for entrant in group if entrant.series]:
+                self._time(timed)
+            for entrant in timed:
+                with entrant.worker:
                     if entrant.series:
                         self._add_extras(entrant)
             yield from ((entrant.candidate, entrant.result) for entrant in group)
 
-    def _check(self, candidate: Candidate, worker: Worker) -> Entrant:
-        plan = self._job.plan(candidate.config)
+    def _check(self, candidate: Candidate) -> Entrant:
+        plan, worker = self._job.plan(candidate.config), self._workers[candidate]
         opened: list[tuple[RemoteKernel, dict[str, Any]]] = []
         result = self._checker.check(
             self._device,
@@ -69,7 +72,6 @@ class Session:
             worker=worker,
             after=lambda kernel, _: opened.append((kernel, kernel.request("usage")[0])),
         )
-        result.required = candidate.required
         entrant = Entrant(candidate, plan, worker, result)
         if not opened or result.verdict in (Verdict.CRASH, Verdict.TIMEOUT, Verdict.UNSUPPORTED):
             worker.close()
@@ -102,18 +104,19 @@ class Session:
 
     def _take_turns(self, entrants: list[Entrant]) -> list[Readings]:
         """One that has settled goes on in short stretches, so that all see the same heat."""
-        course, read_at = [], time.monotonic()
+        course, read_at, last = [], time.monotonic(), None
         with self._device.progress.task(f"Timing {self._job.name} on {self._device.name}"):
             for ordered in turns(entrants):
                 if all(entrant.series is None or entrant.series.is_done for entrant in entrants):
                     break
                 if time.monotonic() - read_at > READ_EVERY_S:
                     course.append(self._thermometer.read())
-                    read_at = time.monotonic()
+                    read_at, last = time.monotonic(), None
                 for entrant in ordered:
                     if entrant.series and not entrant.series.is_spent:
                         with self._failing(entrant):
-                            entrant.series.advance()
+                            entrant.series.advance(after_pause=entrant is not last)
+                        last = entrant
         return course
 
     def _sustain(self, entrant: Entrant, duration_s: float) -> list[Readings]:
@@ -125,7 +128,7 @@ class Session:
             while series and (left_s := duration_s - series.elapsed_s) > 0:
                 stretch_s = min(duration_s / points, left_s)
                 stretch = {"min_s": stretch_s, "seconds": stretch_s, "keep": MAX_KEPT_SAMPLES // points}
-                ordered = sorted(series.add(stretch))
+                ordered = sorted(series.add(stretch, after_pause=True))
                 point = {
                     "time_s": round(series.elapsed_s, 3),
                     "median_ms": percentile(ordered, 0.5),
@@ -158,7 +161,6 @@ class Session:
             except (WorkerError, Unsupported) as error:
                 row = f"{self._job.name} on {self._device.name}, {entrant.result.label}"
                 self.notes.append(f"{row} could not {purpose}: {error}")
-        entrant.worker.close()
 
     def _start_warm(self, entrant: Entrant) -> None:
         """The first start with the cache may have to fill it."""

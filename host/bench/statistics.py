@@ -10,8 +10,8 @@ from edgehost.bench.levels import STEP, Level, drifts, find_levels
 PRECISION = 0.02  # A median has settled when its 95% interval is this narrow on either side.
 MAX_DRIFT = 1.05  # ...and the two halves of its runs agree within this factor.
 NOISY_SPREAD = 0.15  # From the 10th to the 90th percentile, as a share of the median.
-SLOW_START = 1.2  # Runs that are this much slower at first are named, if there are several.
-SLOW_START_RUNS = 5
+SLOW_START = 1.2  # Runs that are this much slower at first are named.
+FEWEST_NAMED_RUNS = 5  # Fewer make no slow start, and no cool one.
 # A slowdown is throttling once it has lasted. Until then it may be another program's burst of work.
 LASTING_MS, LASTING_SHARE, SURELY_LASTING_MS = 300.0, 0.2, 10_000.0
 
@@ -23,32 +23,27 @@ class Course:
     """How a series went."""
 
     steady_from: int  # The runs before this one are warm-up, or came before the throttling.
-    is_slow_to_warm: bool
-    cool_median_ms: float | None  # The level before a lasting slowdown, if there was one.
-    is_slowing: bool  # It ends in a slowdown that has not lasted yet.
+    is_slow_to_warm: bool = False
+    cool_median_ms: float | None = None  # The level before a lasting slowdown, if there was one.
+    # It ends at another level, which has not lasted yet.
+    is_slowing: bool = False
+    is_quickening: bool = False
 
 
 def find_course(samples_ms: Sequence[float]) -> Course:
     levels = find_levels(samples_ms)
-    total_ms = sum(level.total_ms for level in levels)
-    lasting_ms = min(max(LASTING_MS, LASTING_SHARE * total_ms), SURELY_LASTING_MS)
     fastest = min(levels, key=lambda level: level.median_ms)
-    slow_end = levels[max(at for at, level in enumerate(levels) if _are_alike(level, fastest)) + 1 :]
-    is_throttled = sum(level.total_ms for level in slow_end) >= lasting_ms
-    # A fast spell in the midst of slower runs is noise, unless it was a good part of them.
-    is_blip = fastest.start > 0 and bool(slow_end) and fastest.runs < LASTING_SHARE * fastest.start
-    if slow_end and (is_throttled or is_blip):
-        final = max(slow_end, key=lambda level: level.total_ms)
-        steady = next(level for level in (levels if is_blip else slow_end) if _are_alike(level, final))
-    else:
-        steady = next(level for level in levels if _are_alike(level, fastest))
-    first, warm = levels[0], steady if is_blip else fastest
-    return Course(
-        steady_from=steady.start,
-        is_slow_to_warm=warm.start >= SLOW_START_RUNS and first.median_ms > SLOW_START * warm.median_ms,
-        cool_median_ms=fastest.median_ms if is_throttled and not is_blip else None,
-        is_slowing=bool(slow_end) and not (is_throttled or is_blip),
-    )
+    fast = [level for level in levels if _are_alike(level, fastest)]
+    slow_end = [level for level in levels if level.start >= fast[-1].stop]
+    if _is_lucky_spell(levels, fast, slow_end):
+        usual = _first_like_longest([level for level in levels if level not in fast])
+        return Course(usual.start, _is_slow_start(levels[0], usual), is_quickening=not slow_end)
+
+    is_slow_to_warm = _is_slow_start(levels[0], fast[0])
+    lasting_ms = min(max(LASTING_MS, LASTING_SHARE * _total_ms(levels)), SURELY_LASTING_MS)
+    if _total_ms(slow_end) >= lasting_ms:
+        return Course(_first_like_longest(slow_end).start, is_slow_to_warm, fastest.median_ms)
+    return Course(fast[0].start, is_slow_to_warm, is_slowing=bool(slow_end))
 
 
 def summarize(samples_ms: Sequence[float], runs: int | None = None) -> dict[str, Any]:
@@ -60,7 +55,9 @@ def summarize(samples_ms: Sequence[float], runs: int | None = None) -> dict[str,
     median = percentile(ordered, 0.5)
     low, high = median_interval(ordered) or (None, None)
     is_precise = low is not None and high is not None and high - low <= 2 * PRECISION * median
-    is_settled = is_precise and not course.is_slowing and not drifts(steady, MAX_DRIFT)
+    is_settled = (
+        is_precise and not (course.is_slowing or course.is_quickening) and not drifts(steady, MAX_DRIFT)
+    )
     conditions = {
         "slow to warm": course.is_slow_to_warm,
         "throttling": course.cool_median_ms is not None,
@@ -105,6 +102,28 @@ def count_deadlines(samples_ms: Sequence[float], rate_hz: float) -> dict[str, An
     """A run that overstays its frame misses that one, and each that arrives meanwhile."""
     spans = [max(math.ceil(sample_ms * rate_hz / 1000), 1) for sample_ms in samples_ms]
     return {"rate_hz": rate_hz, "frames": sum(spans), "missed": sum(span for span in spans if span > 1)}
+
+
+def _is_lucky_spell(levels: list[Level], fast: list[Level], slow_end: list[Level]) -> bool:
+    """Whether the fastest runs are an exception, rather than what the model does when it is warm and cool."""
+    runs = sum(level.runs for level in fast)
+    is_rare = runs < LASTING_SHARE * (fast[-1].stop - runs)
+    if not slow_end:
+        return is_rare and _total_ms(fast) < LASTING_MS
+    return is_rare or runs < FEWEST_NAMED_RUNS or _are_alike(levels[0], _first_like_longest(slow_end))
+
+
+def _is_slow_start(first: Level, warm: Level) -> bool:
+    return warm.start >= FEWEST_NAMED_RUNS and first.median_ms > SLOW_START * warm.median_ms
+
+
+def _first_like_longest(levels: list[Level]) -> Level:
+    longest = max(levels, key=lambda level: level.total_ms)
+    return next(level for level in levels if _are_alike(level, longest))
+
+
+def _total_ms(levels: list[Level]) -> float:
+    return sum(level.total_ms for level in levels)
 
 
 def _are_alike(one: Level, other: Level) -> bool:

@@ -1,12 +1,12 @@
 """`bench`: every model, shape and configuration, on every device."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from typing import Self
 
-from edgeagent.errors import EdgeError, LinkError
-from edgehost.backends import candidates
+from edgeagent.errors import EdgeError, LinkError, Unsupported, WorkerError
+from edgehost.backends import Candidate, candidates, supply_parts
 from edgehost.bench.budget import has_budget, over_budget, rank
 from edgehost.bench.entries import Entry, by_shape
 from edgehost.bench.heat import Thermometer
@@ -19,6 +19,9 @@ from edgehost.results import Report, Result
 from edgehost.transport import Transport
 from edgehost.verify import Checker
 from edgehost.verify.child import Child
+from edgehost.worker import Worker
+
+EARLY_WORKERS = 8  # An idle one takes about 12 MB.
 
 
 class Sweep:
@@ -66,47 +69,78 @@ class Sweep:
 
     def _run(self, device: Device) -> Report:
         report = Report(command="bench")
-        for job in self._jobs:
-            device.upload(job.model)
-        journal = self._journal.result()
         thermometer = Thermometer(device, max(job.options.duration_s("cool") or 0 for job in self._jobs))
         with (
             device.turn(),
             device.progress.task(f"Benchmarking on {device.name}", len(self._jobs)) as advance,
+            ExitStack() as stack,
         ):
-            for checker in self._checkers:
-                results = _results(device, checker, journal, thermometer, report)
+            crews = [
+                {
+                    candidate: stack.enter_context(device.worker(job.options.timeout))
+                    for candidate in candidates(device, job.options)
+                }
+                for job in self._jobs
+            ]
+            self._get_ready(device, [worker for crew in crews for worker in crew.values()])
+            for checker, crew in zip(self._checkers, crews, strict=True):
+                supply_parts(device, checker.job.options)
+                results = _results(device, checker, crew, self._journal.result(), thermometer, report)
                 _conclude(device, checker.job, results, report)
                 advance(1)
         report.notes = list(dict.fromkeys([*report.notes, *thermometer.notes]))
         return device.finish_report(report)
 
+    def _get_ready(self, device: Device, workers: list[Worker]) -> None:
+        """What the device can do while the host computes references."""
+        for worker in workers[:EARLY_WORKERS]:
+            worker.start()
+        device.upload(self._jobs[0].model)
+        for worker in workers[:EARLY_WORKERS]:
+            with suppress(WorkerError):  # Its check starts it again, and gives the verdict.
+                worker.request("close")  # Once it answers, its start disturbs no timing.
+
 
 def _results(
-    device: Device, checker: Checker, journal: Journal, thermometer: Thermometer, report: Report
+    device: Device,
+    checker: Checker,
+    crew: dict[Candidate, Worker],
+    journal: Journal,
+    thermometer: Thermometer,
+    report: Report,
 ) -> list[Result]:
     from edgehost.bench.session import Session
 
-    job = checker.job
-    amount = job.options.runs, job.options.seconds, job.options.sustain, job.options.rate, job.options.profile
-    setting = (
-        job.name,
-        job.conditions,
-        device.info.hardware_serial,
-        device.info.build,
-        job.options.runtime,
-        amount,
-    )
-    keys = {found: (setting, job.plan(found.config).to_json()) for found in candidates(device, job.options)}
-    rows = {found: row for found, key in keys.items() if (row := journal.get(device.name, key))}
+    keys = {candidate: _row_key(device, checker.job, candidate) for candidate in crew}
+    rows = {candidate: row for candidate, key in keys.items() if (row := journal.get(device.name, key))}
     if any(row.remembered for row in rows.values()):
         report.notes.append("An interrupted sweep was resumed. To time everything again, add --fresh.")
-    session = Session(device, checker, thermometer)
-    for found, result in session.run([found for found in keys if found not in rows]):
-        rows[found] = result
-        journal.put(device.name, keys[found], result)
-    report.notes += [*job.input_notes, *session.notes]
-    return [replace(rows[found]) for found in keys]
+    missing = {candidate: worker for candidate, worker in crew.items() if candidate not in rows}
+    session = Session(device, checker, thermometer, missing)
+    for candidate, result in session.run():
+        rows[candidate] = result
+        journal.put(device.name, keys[candidate], result)
+    report.notes += [*checker.job.input_notes, *session.notes]
+    return [replace(rows[candidate], required=candidate.required) for candidate in crew]
+
+
+def _row_key(device: Device, job: Job, candidate: Candidate) -> object:
+    """All that a row depends on."""
+    plan, options = job.plan(candidate.config), job.options
+    try:
+        runtimes = device.connection.folders(plan)
+    except Unsupported:
+        runtimes = None
+    amount = options.runs, options.seconds, options.sustain, options.rate, options.profile
+    return (
+        job.name,
+        job.conditions,
+        plan.to_json(),
+        amount,
+        device.info.hardware_serial,
+        device.info.build,
+        runtimes,
+    )
 
 
 def _conclude(device: Device, job: Job, results: list[Result], report: Report) -> None:
