@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from edgeagent.errors import InputError
+from edgeagent.flex import has_flex_operators
 from edgehost.app import app_transport, hand_to_app
 from edgehost.deploy.contest import Contest
 from edgehost.deploy.install import install
@@ -50,5 +51,9 @@ def deploy(device: Device, job: Job, checker: Checker, name: str, package: str |
     )
     if winner.result.verdict != Verdict.PASS:
         report.notes.append("It is unverified. To verify it, deploy with real --inputs or expected outputs.")
-    hand_to_app(device, record, job.options, package, report)
+    if not winner.plan.is_whole:
+        stock = contest.best_for_apps()
+        best = stock.result.label if stock else "none of those tried. Add cpu to --backend"
+        report.notes.append(f"The best configuration that stock LiteRT can run in an app is {best}.")
+    hand_to_app(device, record, job.options, package, report, has_flex_operators(job.model))
     return device.finish_report(report)

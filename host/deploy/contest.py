@@ -68,6 +68,17 @@ class Contest:
         installed = installed_plan and Plan.from_json(installed_plan)
         return next((entry for entry in tied if entry.plan == installed), tied[0] if tied else None)
 
+    def best_for_apps(self) -> Entry | None:
+        """The fastest that passed of those that stock LiteRT can run: a whole model on one backend."""
+        whole = [
+            entry
+            for entry in self.entries
+            if entry.result.verdict == Verdict.PASS
+            and entry.plan.is_whole
+            and entry.result.backend != "numpy"
+        ]
+        return min(whole, key=lambda entry: entry.median_ms or float("inf"), default=None)
+
     def why(self, winner: Entry) -> str:
         if winner.result.verdict != Verdict.PASS:
             return "nothing could be verified, so the CPU was chosen."

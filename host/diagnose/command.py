@@ -59,17 +59,21 @@ class Diagnosis:
                 continue
             if result.verdict in FAILURES:
                 with device.progress.task(f"Diagnosing {result.label} on {device.name}"):
-                    self._name_culprits(device, plan, result, report)
+                    self._name_culprits(device, plan, result)
                 failed.append(plan)
             elif result.verdict != Verdict.UNSUPPORTED:
                 result.culprits = []
                 result.trials += self.checker.exam.inquiry(device, plan, job.model).prober.trials
             self._describe_nodes(device, plan, result, report)
+        if self.out is not None and any(result.culprits for result in report.results):
+            report.notes.append(
+                f"For each fault, {self.out} has the smallest model that shows it, with inputs."
+            )
         if self.fix is not None:
             self._save_fix(device, failed, Path(self.fix), report)
         return device.finish_report(report)
 
-    def _name_culprits(self, device: Device, plan: Plan, result: Result, report: Report) -> None:
+    def _name_culprits(self, device: Device, plan: Plan, result: Result) -> None:
         """The list is complete once the whole model is right with those nodes on the CPU."""
         checker, model = self.checker, self.checker.job.model
         inquiries = [first := checker.exam.inquiry(device, plan, model)]
@@ -97,18 +101,15 @@ class Diagnosis:
         if result.verdict in (Verdict.CRASH, Verdict.TIMEOUT) or not faults:
             lines.insert(0, result.reason or "")
         result.reason = "\n".join([*lines, _confirmation(faults, verdict)])
-        if self.out is not None and faults:
+        if self.out is not None:
             for fault, culprit in zip(faults, result.culprits, strict=True):
                 name = re.sub(r"[^A-Za-z0-9]+", "-", f"{device.name} {result.label} node {fault.node}")
                 culprit.update(save_exhibit(first.prober, fault, Path(self.out, name)))
-            report.notes.append(
-                f"For each fault, {self.out} has the smallest model that shows it, with inputs."
-            )
-            report.notes[:] = dict.fromkeys(report.notes)
 
     def _describe_nodes(self, device: Device, plan: Plan, result: Result, report: Report) -> None:
         inquiry = self.checker.exam.inquiry(device, plan, self.checker.job.model)
-        result.refused = refused_nodes(inquiry, result.refusals or [result.reason or ""])
+        refusals = [result.reason or ""] if result.verdict == Verdict.UNSUPPORTED else result.refusals
+        result.refused = refused_nodes(inquiry, refusals or [])
         if self.layers and result.error:
             try:
                 result.layers = layer_errors(inquiry)

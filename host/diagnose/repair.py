@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from edgeagent.errors import Unsupported, WorkerError
+from edgeagent.model.cut import shared_cutter
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Part, Plan
 from edgehost.device import Device
@@ -53,12 +54,26 @@ def rewrites(checker: Checker, device: Device, last: Repair) -> Iterator[Repair]
         if not (found := rewrite(last.model, checker.job.signature.subgraph, nodes)):
             return
         model, applied = found
-        changes = "; ".join(f"{name_nodes(numbers)}, {phrase}" for phrase, numbers in applied.items())
+        changes = "; ".join(
+            f"{_name(checker, last.model, numbers)}, {phrase}" for phrase, numbers in applied.items()
+        )
         plan = replace(last.plan, model=model.sha256)
         yield (last := Repair(model, plan, f"{last.sentence} Rewritten at {changes}.".strip()))
 
 
-def name_nodes(numbers: Sequence[int]) -> str:
+def _name(checker: Checker, model: ModelFile, nodes: Sequence[int]) -> str:
+    """By their numbers in the user's model. A node that a rewrite added goes by the one that it feeds."""
+    original, rewritten = checker.exam.reference.cutter, shared_cutter(model, checker.job.signature.subgraph)
+
+    def number_of(number: int) -> int:
+        made = rewritten.graph.nodes[number].outputs[0]
+        return (
+            original.producers[made]
+            if made in original.producers
+            else number_of(rewritten.consumers[made][0])
+        )
+
+    numbers = sorted(set(map(number_of, nodes)))
     more = f" and {len(numbers) - _LISTED_NODES} more" if len(numbers) > _LISTED_NODES else ""
     return f"node{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_LISTED_NODES]))}{more}"
 
@@ -83,7 +98,7 @@ def _mixed_plans(checker: Checker, device: Device, start: Repair) -> Iterator[Re
             number: "in float32" if refuge else "on the CPU" for fault in faults for number in fault.nodes
         }
         places = [
-            f"{name_nodes(sorted(number for number in moved if moved[number] == place))} {place}"
+            f"{_name(checker, start.model, [number for number in moved if moved[number] == place])} {place}"
             for place in dict.fromkeys(moved.values())
         ]
         sentence = f"{start.sentence} A mixed plan, which runs only under edge: {' and '.join(places)}."

@@ -109,11 +109,9 @@ class Checker:
                     if sitting.is_cut_short and worth_it and worth_it(result):  # It has warmed up since.
                         sitting = self.exam.sit(device, plan, kernel)
                         sitting.conclude(result)
-                if sitting.needs_nodes and (worth_it is None or worth_it(result)):
-                    with self.exam.inquiry(device, plan, model) as inquiry:
-                        sitting.conclude(result, inquiry)
-                elif sitting.needs_nodes:
-                    sitting.leave_open(result)
+                if sitting.needs_nodes:
+                    inquiry = self.exam.inquiry(device, plan, model)
+                    sitting.settle(result, inquiry, is_wanted=worth_it is None or worth_it(result))
         except WorkerError as error:
             result.verdict = Verdict.TIMEOUT if isinstance(error, WorkerTimeout) else Verdict.CRASH
             result.reason, result.remembered = str(error), bool(error.details.get("remembered"))

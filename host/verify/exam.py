@@ -21,6 +21,8 @@ from edgehost.verify.sitting import Sitting
 if TYPE_CHECKING:
     from edgehost.device import Device
 
+_MAX_TRACE_BYTES = 200 << 20  # Past this for one sample, nodes are tried on one only.
+
 
 class Exam:
     def __init__(self, job: Job, child: Child) -> None:
@@ -55,7 +57,8 @@ class Exam:
         kernel.reset()
         sitting = Sitting(self.reference, self.paper, self.job.options, plan, runs)
         is_one_enough = sitting.outputs.fails_at_once and not self.reference.is_quantized
-        excerpt = self.paper.feed.excerpt(sitting.outputs.run, alone=is_one_enough)
+        is_bulky = self.reference.trace_bytes > _MAX_TRACE_BYTES
+        excerpt = self.paper.feed.excerpt(sitting.outputs.run, alone=is_one_enough or is_bulky)
         self._findings[device, plan] = kernel.evidence.nodes, excerpt
         self._inquiries.pop((device, plan), None)
         return sitting

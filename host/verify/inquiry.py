@@ -119,7 +119,8 @@ class Inquiry:
         """The faults, less those that the whole model shows to be made by cutting."""
         key = tuple(faults)
         if key not in self._confirmed:
-            doubted = [fault for fault in faults if fault.verdict == Verdict.WRONG]
+            # Exposing a tensor undoes a fusion around it, so only single nodes can be cleared this way.
+            doubted = [fault for fault in faults if fault.verdict == Verdict.WRONG and len(fault.nodes) == 1]
             cleared = self._right_in_place(doubted) if doubted else []
             self._confirmed[key] = [fault for fault in faults if fault not in cleared]
         return self._confirmed[key]
@@ -131,16 +132,13 @@ class Inquiry:
         try:
             tensors = [index for piece in pieces for index in (*piece.inputs, *piece.outputs)]
             actual, taken = self.prober.exposed(tensors, self.plan.parts)
-            return [
-                fault
-                for fault in faults
-                if len(fault.nodes) == 1  # Exposing a tensor undoes a fusion around it.
-                and (taken is None or fault.nodes[0] in taken)
-                and self.prober.judge(
-                    self.prober.recomputed(actual, fault.nodes), actual, fault.nodes, is_half
-                ).verdict
-                == Verdict.PASS
-            ]
+            cleared = []
+            for fault in faults:
+                if taken is None or fault.node in taken:
+                    expected = self.prober.recomputed(actual, fault.nodes)
+                    if self.prober.judge(expected, actual, fault.nodes, is_half).verdict == Verdict.PASS:
+                        cleared.append(fault)
+            return cleared
         except (Unsupported, WorkerError):
             return []
 
@@ -170,7 +168,7 @@ class Inquiry:
     def _is_sum_error(self, trial: Trial, config: Config) -> bool:
         if twin := in_float32(config):
             return self.prober.trial(trial.nodes, twin).verdict == Verdict.PASS
-        return trial.relative_l2 < MAX_SUM_ERROR and not self._reference.is_quantized
+        return trial.fits_half and trial.relative_l2 < MAX_SUM_ERROR
 
     def _overflow_fault(self, overflow: Overflow) -> Fault:
         op, symptom = self._graph.nodes[overflow.origin].op, f"overflows float16 with {overflow.value:.3g}"

@@ -37,6 +37,7 @@ class Trial:
     symptom: str = ""  # Follows the node's name: "is 135 steps off".
     excess: float = 0.0  # The error, as a multiple of what rounding explains.
     relative_l2: float = 0.0
+    fits_half: bool = False  # Every value that it gave is a float16 one.
 
     @property
     def failed(self) -> bool:
@@ -129,7 +130,9 @@ class Prober:
             peers.half if is_half else None,
         )
         symptom = found.symptom if steps is None or found.is_blank else f"is {steps:,} steps off"
-        return Trial(tuple(nodes), found.verdict, symptom, found.excess, found.error["relative_l2"] or 0.0)
+        fits_half = is_half and found.verdict in FAILURES and all(map(_fits_half, runs[found.run]))
+        relative_l2 = found.error["relative_l2"] or 0.0
+        return Trial(tuple(nodes), found.verdict, symptom, found.excess, relative_l2, fits_half)
 
     def cut(self, piece: Piece) -> Cut:
         """Resizable tensors get their real shapes, without which a GPU refuses them."""
@@ -171,6 +174,11 @@ class _Peers:
 
     def half(self, wanted: list[int]) -> Iterator[tuple[int, Run]]:
         return self._reference.half_peers(self._feed, wanted)
+
+
+def _fits_half(array: np.ndarray) -> bool:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return array.dtype.kind == "f" and np.array_equal(array, array.astype(np.float16))
 
 
 def _most_steps(expected: Sequence[Run], actual: Sequence[Run]) -> int | None:

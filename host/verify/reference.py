@@ -11,13 +11,14 @@ import numpy as np
 
 from edgeagent.arrays import to_array, to_value
 from edgeagent.errors import Unsupported
+from edgeagent.flex import has_flex_operators
 from edgeagent.model.cut import cut_model, shared_cutter
 from edgeagent.model.effects import touches_resources
 from edgeagent.model.file import ModelFile
 from edgeagent.model.graph import OMITTED
 from edgeagent.model.write import write_model
 from edgeagent.plan import Config, Cut, Part, Plan
-from edgeagent.values import Value
+from edgeagent.values import Value, byte_size
 from edgehost.verify.child import Child
 from edgehost.verify.limits import HALF_MAX
 from edgehost.verify.roles import Role, Roles, is_quantized
@@ -26,8 +27,9 @@ from edgehost.verify.yardstick import Scores, Yardstick
 
 T = TypeVar("T")
 
-FLOAT64 = Config("numpy", options={"precision": "float64", "dequantized": "true"})
-FLOAT16 = Config("numpy", options={"precision": "float16", "dequantized": "true"})
+# A peer that ran our Flex kernels would excuse their faults, so it takes TensorFlow's.
+FLOAT64 = Config("numpy", options={"precision": "float64", "dequantized": "true", "flex": "tensorflow"})
+FLOAT16 = Config("numpy", options={"precision": "float16", "dequantized": "true", "flex": "tensorflow"})
 _OPAQUE = {"resource", "variant", "int2", "int4", "uint4", "bfloat16", "float8_e4m3fn", "float8_e5m2"}
 _WRONG_IN_PLAIN = {"SUM", "LOCAL_RESPONSE_NORMALIZATION"}  # LiteRT 2.2.0's reference kernels miscompute them.
 _NUDGES = 3
@@ -55,8 +57,7 @@ class Reference:
         self._child = child
         self._lock = threading.RLock()
         self._known: dict[object, Any] = {}
-        has_flex = any(node.op.startswith("CUSTOM:Flex") for graph in subgraphs for node in graph.nodes)
-        self._kernel_sets = ["tensorflow"] if has_flex else ["cpu", "builtin"]
+        self._kernel_sets = ["tensorflow"] if has_flex_operators(model) else ["cpu", "builtin"]
 
     @cached_property
     def output_roles(self) -> list[Role]:
@@ -75,6 +76,12 @@ class Reference:
             and not touches_resources(self.cutter.model, graph, node)
             and all(self._is_portable(index) for index in (*node.inputs, *node.outputs))
         ]
+
+    @cached_property
+    def trace_bytes(self) -> int:
+        """Roughly what one sample's trace takes."""
+        tensors = (self.cutter.graph.tensors[index] for index in self._computed)
+        return sum(byte_size(tensor.dtype, tensor.shape) or 0 for tensor in tensors)
 
     def node_identity(self, number: int) -> object:
         """Equal for a node and its unchanged self in a rewritten model, where tensors keep their indices."""
@@ -141,12 +148,9 @@ class Reference:
 
     def whole_trace(self, feed: Feed) -> Trace:
         """The inputs, and all that is computed from them."""
-        made = [
-            index
-            for index, number in self.cutter.producers.items()
-            if number not in self.cutter.constant_nodes
+        tensors = [
+            index for index in (*self.cutter.graph.inputs, *self._computed) if self._is_portable(index)
         ]
-        tensors = [index for index in (*self.cutter.graph.inputs, *made) if self._is_portable(index)]
         tensors += [index for index in self.cutter.graph.outputs if index not in tensors]
         return self.once(("trace", *map(id, feed.samples)), lambda: (feed, self.trace(feed, tensors)))[1]
 
@@ -188,6 +192,14 @@ class Reference:
                 except Unsupported:
                     known.update(dict.fromkeys(missing))
         return ((number, run) for number in numbers if (run := known[number]) is not None)
+
+    @property
+    def _computed(self) -> list[int]:
+        return [
+            index
+            for index, number in self.cutter.producers.items()
+            if number not in self.cutter.constant_nodes
+        ]
 
     def _is_portable(self, index: int) -> bool:
         return (

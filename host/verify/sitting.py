@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from edgeagent.errors import Unsupported
 from edgeagent.plan import Plan
 from edgehost.options import Options
 from edgehost.results import Result, Verdict
@@ -61,12 +62,19 @@ class Sitting:
         if faults and found.verdict != Verdict.PASS:
             result.culprits = [fault.to_json() for fault in faults]
 
-    def leave_open(self, result: Result) -> None:
-        """Claim no more than the outputs show, where the nodes were needed and not tried."""
+    def settle(self, result: Result, inquiry: Inquiry, *, is_wanted: bool) -> None:
+        """Try the nodes. If that is not wanted or not possible, claim no more than the outputs show."""
+        why_not = f"{_TOO_SLOW} its nodes were not checked"
+        if is_wanted:
+            try:
+                with inquiry:
+                    return self.conclude(result, inquiry)
+            except Unsupported as error:
+                why_not = f"its nodes could not be checked, as {error}"
         if self.outputs.excess <= DRIFT_FACTOR:
             result.verdict = Verdict.INCONCLUSIVE
         so_far = "its outputs agree" if self.outputs.verdict == Verdict.PASS else self.outputs.reason
-        result.reason = f"{_TOO_SLOW} its nodes were not checked; {so_far}"
+        result.reason = f"{why_not}; {so_far}"
 
     def _glance(self) -> Judgement:
         """Too few runs for a pass, and no second opinions, without which only float32 can be called wrong."""
@@ -128,7 +136,7 @@ class Sitting:
     def _without_wrong_node(self, imprecise: Sequence[Fault]) -> Judgement:
         found = self.outputs
         is_close = found.is_accepted and found.excess < float("inf")
-        is_cpu_drift = not self._is_accelerated and self._options.max_error is None
+        is_cpu_drift = not (self._is_accelerated or self._is_half) and self._options.max_error is None
         if is_close or (is_cpu_drift and found.excess <= CPU_DRIFT_FACTOR):
             return replace(found, verdict=Verdict.PASS, reason=None if found.is_accepted else DRIFT)
         if imprecise:
