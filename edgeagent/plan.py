@@ -24,6 +24,11 @@ class Config:
         return self.backend.partition(":")[2]
 
     @property
+    def is_classic(self) -> bool:
+        """Whether the classic runtime serves it. NNAPI and plug-ins have no other."""
+        return self.kind in ("nnapi", "external") or (self.runtime == "classic" and self.kind != "numpy")
+
+    @property
     def is_accelerator(self) -> bool:
         return self.kind not in ("cpu", "builtin", "numpy")
 

@@ -1,11 +1,13 @@
 """From backends' configurations to an executor with their delegates applied."""
 
 from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from edgeagent.delegates import Delegate, Environment, create_delegate
 from edgeagent.errors import InputError
+from edgeagent.flex import has_flex_operators, is_flex
 from edgeagent.interpreter.delegation import Delegation
 from edgeagent.interpreter.executor import Executor
 from edgeagent.model.effects import reachable_subgraphs
@@ -20,13 +22,27 @@ def create_executor(
 ) -> Executor:
     """An executor whose own kernels follow the options of a `numpy` configuration."""
     options: dict[str, Any] = config.options if config.kind == "numpy" else {}
-    return Executor(
+    executor = Executor(
         file,
         signature=signature,
         precision=options.get("precision", "float32"),
         dequantized=options.get("dequantized") == "true",
         **settings,
     )
+    if has_flex_operators(file):
+        _apply_flex(executor, config, environment)
+    return executor
+
+
+def _apply_flex(executor: Executor, config: Config, environment: Environment) -> None:
+    from edgeagent.flex.delegate import FlexDelegate
+
+    flex = FlexDelegate(config, environment, executor.resources.of_flex)
+    for (subgraph, number), message in flex.refusals(executor.file).items():
+        refusals = executor.graphs[subgraph].nodes.refusals
+        if number in refusals:  # Else the user's own operator runs it.
+            refusals[number] = message
+    executor.add_delegate(flex)
 
 
 def offer_everything(executor: Executor, delegate: Delegate) -> Delegation:
@@ -42,7 +58,8 @@ def executor_for_parts(
     listed = [(part.config, set(part.nodes)) for part in parts if part.nodes is not None]
     configs = [*rest, *(config for config, _ in listed)]
     own = next((config for config in configs if config.kind == "numpy"), _NUMPY)
-    executor = create_executor(file, signature, own, environment)
+    threads = max(config.threads for config in (own, *configs))
+    executor = create_executor(file, signature, replace(own, threads=threads), environment)
     named = _check_cover([nodes for _, nodes in listed], len(rest), len(executor.main.source.nodes))
 
     delegations = [
@@ -88,6 +105,8 @@ def _only(executor: Executor, nodes: set[int]) -> Callable[[int], Container[int]
 
 
 def _all_but(executor: Executor, excluded: set[int]) -> Callable[[int], Container[int]]:
-    """Every node of every subgraph, except these of the main graph and the subgraphs that they run."""
-    others = _only(executor, excluded)
-    return cache(lambda n: {i for i in range(len(executor.model.subgraphs[n].nodes)) if i not in others(n)})
+    """Every node but Flex ones, these of the main graph, and those of the subgraphs that these run."""
+    others, subgraphs = _only(executor, excluded), executor.model.subgraphs
+    return cache(
+        lambda n: {i for i, node in enumerate(subgraphs[n].nodes) if i not in others(n) and not is_flex(node)}
+    )

@@ -7,32 +7,40 @@ import numpy as np
 
 from edgeagent.delegates.base import Evidence
 from edgeagent.errors import Unsupported
+from edgeagent.flex import BACKEND as FLEX_BACKEND
 from edgeagent.interpreter.delegation import Delegation, Partition
 from edgeagent.interpreter.executor import Executor
 from edgeagent.interpreter.graph import Graph
 
 
 def gather_evidence(executor: Executor, entry: Graph) -> Evidence:
-    """Where there are accelerators, only they count."""
+    """Where there are accelerators, only they count. Flex nodes count for no backend but numpy."""
     total = executor.file.node_count
     partitions = _partitions(executor, entry)
-    if not any(delegation.is_accelerator for delegation in executor.delegations):
+    counted = [delegation for delegation in executor.delegations if delegation.is_accelerator]
+    if not counted and any(map(_is_flex, executor.delegations)):
+        counted = [delegation for delegation in executor.delegations if not _is_flex(delegation)]
+    if not counted:
         runtimes = [partition.kernel.evidence.runtime for found in partitions.values() for partition in found]
         runtime = ", ".join(filter(None, dict.fromkeys([*runtimes, f"numpy {np.__version__}"])))
         return Evidence(total, total, list(range(len(entry.source.nodes))), _refusals(executor), runtime)
     accelerated = {
-        graph: [partition for partition in found if partition.delegation.is_accelerator]
+        graph: [partition for partition in found if partition.delegation in counted]
         for graph, found in partitions.items()
     }
     parts = [partition.kernel.evidence for found in accelerated.values() for partition in found]
     counts = [_count(found) for found in accelerated.values()]
     nodes = [_taken(partition) for partition in accelerated.get(entry, ())]
     first = parts[0] if parts else Evidence(total, 0)
+    flex = [
+        partition for found in partitions.values() for partition in found if _is_flex(partition.delegation)
+    ]
+    refusals = [*_refusals(executor), *(line for part in parts for line in part.refusals), *_flex_note(flex)]
     return Evidence(
         total,
         None if None in counts else sum(filter(None, counts)),
         None if None in nodes else sorted({number for taken in nodes for number in taken or ()}),
-        list(dict.fromkeys([*_refusals(executor), *(line for part in parts for line in part.refusals)])),
+        list(dict.fromkeys(refusals)),
         first.runtime,
         first.api,
         first.driver,
@@ -45,8 +53,20 @@ def require_acceleration(executor: Executor, entry: Graph, delegations: Iterable
     active = {partition.delegation for found in _partitions(executor, entry).values() for partition in found}
     for delegation in delegations:
         if delegation.is_accelerator and delegation not in active:
-            cause = next(iter(_refusals(executor)), "Each is constant, dynamic or stateful.")
+            cause = next(iter(_refusals(executor)), "Each is constant, dynamic, stateful or a Flex operator.")
             raise Unsupported(f"{delegation.delegate.config.backend} took none of its nodes. {cause}")
+
+
+def _is_flex(delegation: Delegation) -> bool:
+    return delegation.delegate.config.backend == FLEX_BACKEND
+
+
+def _flex_note(partitions: list[Partition]) -> list[str]:
+    count = sum(len(partition.piece.nodes) for partition in partitions)
+    sources = dict.fromkeys(
+        name for partition in partitions for name in partition.kernel.evidence.runtime.split(", ")
+    )
+    return [f"Flex nodes ({count}) run on {' and '.join(sources)}"] if partitions else []
 
 
 def _partitions(executor: Executor, entry: Graph) -> dict[Graph, list[Partition]]:

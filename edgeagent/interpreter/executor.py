@@ -56,7 +56,7 @@ class Executor:
         self.delegations: tuple[Delegation, ...] = ()
         self._undone: tuple[Delegation, ...] = ()
         self._is_cancelled = False
-        self._resources = Resources()
+        self.resources = Resources()
         settings = Settings(precision, dequantized, preserve_all_tensors, custom_ops or {})
         self._entries = {main, *(definition.subgraph for definition in file.signature_defs)}
         edges = control_edges(self.model)
@@ -154,7 +154,7 @@ class Executor:
     def reset(self) -> None:
         """Forget all state: variable tensors, resource variables, hash tables and random sequences."""
         self.reset_variables()
-        self._resources.clear()
+        self.resources.clear()
         for graph in self.graphs:
             graph.nodes.reseed()
 
@@ -167,7 +167,7 @@ class Executor:
         return MemoryInfo(
             sum(part.arena_bytes for part in parts),
             sum(part.dynamic_bytes for part in parts),
-            sum(part.variable_bytes for part in parts) + self._resources.variable_bytes,
+            sum(part.variable_bytes for part in parts) + self.resources.variable_bytes,
         )
 
     def close(self) -> None:
@@ -206,7 +206,7 @@ class Executor:
         return layouts
 
     def _own_kernel(self, node: Node) -> Run | None:
-        return self._resources.kernel(node) or control_kernel(node, self._call, self._resources.initialized)
+        return self.resources.kernel(node) or control_kernel(node, self._call, self.resources.initialized)
 
     def _call(self, subgraph: int, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         return self.graphs[subgraph].call(inputs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
 
@@ -294,6 +295,8 @@ class Graph:
     def _run_partition(
         self, step: Step, partition: Partition, inputs: list[np.ndarray], memory: Memory
     ) -> None:
+        events = self._executor.monitor.events
+        event_count = len(events or ())
         try:
             partition.run(*inputs)
         except Cancelled:
@@ -303,6 +306,14 @@ class Graph:
             raise Unsupported(
                 f"{step.name} failed on the partition from {first} to {last}: {error}"
             ) from error
+        if events:
+            # The kernel numbers its events as its cut-out model does.
+            events[event_count:] = [
+                event
+                if event.node is None or event.subgraph
+                else replace(event, node=partition.piece.nodes[event.node], subgraph=self.nodes.number)
+                for event in events[event_count:]
+            ]
         for position, index in enumerate(step.outputs):
             self._unread[index] = partition.kernel, position
             if index in self._buffers:

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from edgeagent.delegates import Delegate, Environment, Evidence, create_delegate
+from edgeagent.delegates import Delegate, Environment, Evidence, create_delegate, needs_flex_delegate
 from edgeagent.errors import Unsupported
 from edgeagent.interpreter import api
 from edgeagent.interpreter.session import KernelSession
@@ -86,6 +86,8 @@ class Interpreter(api.BaseInterpreter):
 
     def _prepare_whole(self) -> KernelSession | None:
         file = self._file
+        if needs_flex_delegate(self._config, self._environment, file):
+            return None
         if self._delegates:
             delegate, subgraphs = self._delegates[0], range(file.root().span(2)[1])
             if sum(len(delegate.supported_nodes(file, subgraph)) for subgraph in subgraphs) < file.node_count:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from edgeagent.delegates import Environment, Kernel, create_delegate
+from edgeagent.delegates import Environment, Kernel, delegate_for
 from edgeagent.model.cut import cut_model, cut_piece
 from edgeagent.model.file import ModelFile
 from edgeagent.model.write import write_model
@@ -17,7 +17,7 @@ def prepare_mixed(plan: Plan, model: ModelFile, environment: Environment) -> Ker
     piece = write_model(cut_model(model, plan.cut, plan.signature))
     if len(plan.parts) > 1:
         return _prepare_parts(piece, None, _within(plan.parts, numbers), environment, numbers)
-    kernel = create_delegate(plan.parts[0].config, environment).prepare(piece)
+    kernel = delegate_for(piece, plan.parts[0].config, environment).prepare(piece)
     kernel.evidence = kernel.evidence.renumbered(numbers)
     return kernel
 

@@ -15,11 +15,13 @@ class Resources:
     def __init__(self) -> None:
         self._variables: dict[Hashable, np.ndarray] = {}
         self._tables: dict[Hashable, dict[Any, Any]] = {}
+        self.of_flex: dict[Hashable, Any] = {}  # The variables and tables of Flex nodes.
         self.initialized: set[int] = set()  # The subgraphs that CALL_ONCE has run.
 
     def clear(self) -> None:
         self._variables.clear()
         self._tables.clear()
+        self.of_flex.clear()
         self.initialized.clear()
 
     @property

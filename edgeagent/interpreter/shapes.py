@@ -6,6 +6,7 @@ import numpy as np
 
 from edgeagent.arrays import blank
 from edgeagent.errors import Unsupported
+from edgeagent.flex.registry import keeps_shape
 from edgeagent.interpreter.nodes import Nodes
 from edgeagent.interpreter.operators import OPAQUE_DTYPES, Shape
 from edgeagent.model.effects import RANDOM_OPS
@@ -100,6 +101,8 @@ class Shapes:
                 return [tuple(shape) for shape, _ in zip(given, node.outputs, strict=True)]
             except Exception as error:
                 raise self._nodes.failure(number, error) from error
+        if keeps_shape(node):
+            return [self.of[node.inputs[0]]]
         positions = self._nodes.shape_inputs.get(number)
         if positions and not all(self.is_known(node.inputs[position]) for position in positions):
             return None

@@ -8,7 +8,15 @@ from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 
-from edgeagent.delegates import Delegate, Environment, Kernel, create_delegate, delegate_class, prepare_plan
+from edgeagent.delegates import (
+    Delegate,
+    Environment,
+    Kernel,
+    create_delegate,
+    delegate_class,
+    delegate_for,
+    prepare_plan,
+)
 from edgeagent.errors import EdgeError, MissingPart, Unsupported
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Plan
@@ -118,7 +126,9 @@ class Worker:
 
     def op_profile(self, header: Header, payload: memoryview) -> Reply:
         inputs = unpack_values(header["values"], payload)
-        events = _delegate(header).profile(self._open(header, header["model"]), header["signature"], inputs)
+        model = self._open(header, header["model"])
+        delegate = delegate_for(model, Config(**header["config"]), load_environment(header["environment"]))
+        events = delegate.profile(model, header["signature"], inputs)
         return {"events": [asdict(event) for event in events]}, ()
 
     def _open(self, header: Header, sha256: str) -> ModelFile:

@@ -18,12 +18,12 @@ __all__ = ["app_code", "app_transport", "copy_into_app", "hand_to_app"]
 
 
 def hand_to_app(
-    device: "Device", record: "Record", options: Options, package: str | None, report: Report
+    device: "Device", record: "Record", options: Options, package: str | None, report: Report, has_flex: bool
 ) -> None:
     """Add the code for an app to a deploy's report and, with a `package`, copy the files into that app."""
     runtime = Path(options.runtime)
     own_runtime = runtime.name if runtime.suffix else None
-    code = app_code(Plan.from_json(record["plan"]), record["name"], record["folders"], own_runtime)
+    code = app_code(Plan.from_json(record["plan"]), record["name"], record["folders"], own_runtime, has_flex)
     report.deployments[-1]["app"] = {
         "kotlin": "\n".join(code.kotlin),
         "manifest": code.manifest,

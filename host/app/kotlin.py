@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edgeagent.plan import Config, Plan
 from edgehost.app.package import FOLDER, file_stem
@@ -11,6 +11,9 @@ _GROUP = "com.google.ai.edge.litert"
 _LITERT = f"{_GROUP}:litert:2.2.0"
 _CLASSIC = f"{_GROUP}:litert:1.4.0"
 _CLASSIC_GPU = (f"{_GROUP}:litert-gpu:1.4.0", f"{_GROUP}:litert-gpu-api:1.4.0")
+_SELECT_OPS = "org.tensorflow:tensorflow-lite-select-tf-ops:2.16.1"
+_NEEDS_SELECT_OPS = "An app needs Google's select-ops library for this model's Flex operators."
+_FLEX_STOOD_IN = "To check that library in place of edge's kernels, add --runtime classic --flex-library AAR."
 
 # An app that targets Android 12 or later can load only the vendor's libraries that it declares.
 _OPENCL = ("libOpenCL.so", "libOpenCL-car.so", "libOpenCL-pixel.so")
@@ -42,9 +45,20 @@ class AppCode:
         return "\n".join([*lines, *filter(None, [self.remark])])
 
 
-def app_code(plan: Plan, name: str, parts: Collection[str] = (), own_runtime: str | None = None) -> AppCode:
+def app_code(
+    plan: Plan, name: str, parts: Collection[str] = (), own_runtime: str | None = None, has_flex: bool = False
+) -> AppCode:
     """For the deployment `name`, with the runtime `parts` that it uses. `own_runtime` names the user's AAR."""
     config = plan.parts[0].config
+    if has_flex and (not plan.is_whole or config.kind in ("numpy", "external", "npu")):
+        return AppCode(
+            remark=f"{_NEEDS_SELECT_OPS} For an app, deploy with --backend cpu or gpu, and --no-repair."
+        )
+    remark = None
+    if has_flex:
+        is_as_in_app = config.is_classic and "flex" in parts
+        remark = _NEEDS_SELECT_OPS if is_as_in_app else f"{_NEEDS_SELECT_OPS} {_FLEX_STOOD_IN}"
+        config = replace(config, runtime="classic")  # Only the classic runtime takes that library.
     if not plan.is_whole:
         return AppCode(
             remark="An app cannot run this in parts, as edge does. For an app, deploy with --no-repair."
@@ -63,12 +77,14 @@ def app_code(plan: Plan, name: str, parts: Collection[str] = (), own_runtime: st
     dependencies: tuple[str, ...]
     # CompiledModel's Kotlin API can neither turn XNNPACK off nor take a delegate.
     if config.runtime == "classic" or config.kind in ("nnapi", "builtin"):
-        lines = _interpreter(config, "flex" in parts)
+        lines = _interpreter(config, has_flex)
         dependencies = (_CLASSIC if config.runtime == "classic" or config.kind == "nnapi" else _LITERT,)
         dependencies += _CLASSIC_GPU if config.kind == "gpu" else ()
     else:
         lines, dependencies = _compiled_model(config), (_LITERT,)
-    return AppCode((model, *lines), (own_runtime,) if own_runtime else dependencies, libraries)
+    dependencies = (own_runtime,) if own_runtime else dependencies
+    dependencies += (_SELECT_OPS,) if has_flex else ()
+    return AppCode((model, *lines), dependencies, libraries, remark)
 
 
 def _compiled_model(config: Config) -> list[str]:

@@ -101,7 +101,7 @@ class Connection:
         if len(plan.parts) > 1 or any(part.nodes is not None for part in plan.parts):
             needed += ["schema", "numpy"]
         if "flex" in self._supplied:
-            needed.append("flex")
+            needed += ["flex", "classic"]
         # The user's files come first: if one is missing, nothing has been downloaded in vain.
         names = sorted(dict.fromkeys([*needed, *extra_parts]), key=lambda name: name not in ("npu", "plugin"))
         found = {name: self._plugins(configs) if name == "plugin" else self.folder(name) for name in names}

@@ -7,6 +7,7 @@ from edgeagent.delegates.classic.library import Library
 from edgeagent.delegates.log import capture, summarize
 from edgeagent.delegates.survey import has_hidden_state
 from edgeagent.errors import ModelError, Unsupported
+from edgeagent.flex import has_flex_operators
 from edgeagent.model.file import ModelFile
 
 
@@ -18,7 +19,7 @@ class Program:
         self.model = model
         self.name = runtime_name(runtime)
         self.subgraph_count = model.root().span(2)[1]
-        self.has_flex_operators = any(code.text(1).startswith("Flex") for code in model.root().tables(1))
+        self.has_flex_operators = has_flex_operators(model)
         # State beyond variable tensors, which only a new interpreter forgets.
         self.has_hidden_state = self.has_flex_operators or has_hidden_state(model)
         source = _with_inline_weights(model)

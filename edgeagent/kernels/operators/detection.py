@@ -43,7 +43,7 @@ def suppress(
     return np.array(chosen, np.intp), scores[chosen]
 
 
-def _padded(rows: np.ndarray, count: int) -> np.ndarray:
+def padded_rows(rows: np.ndarray, count: int) -> np.ndarray:
     return pad(rows, [(0, count - len(rows)), *[(0, 0)] * (rows.ndim - 1)])
 
 
@@ -51,7 +51,7 @@ def _soft_suppression(
     boxes: np.ndarray, scores: np.ndarray, limit: np.ndarray, *thresholds: np.ndarray
 ) -> Any:
     chosen, chosen_scores = suppress(boxes, scores, limit.item(), *thresholds)
-    return _padded(chosen, limit.item()), _padded(chosen_scores, limit.item()), len(chosen)
+    return padded_rows(chosen, limit.item()), padded_rows(chosen_scores, limit.item()), len(chosen)
 
 
 def _hard_suppression(*arrays: np.ndarray) -> Any:
@@ -104,7 +104,7 @@ class _Detector(NamedTuple):
         rows, classes, count = choose(boxes, scores)
         slots = self.max_detections * self.max_classes_per_detection
         columns = boxes[rows], classes, scores[rows, classes]
-        results = [_padded(column, slots)[None] for column in columns]
+        results = [padded_rows(column, slots)[None] for column in columns]
         return *results, np.array([count])
 
     def _decode(self, encodings: np.ndarray, anchors: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
-"""Pooling over windows of a [batch, height, width, channels] array."""
+"""Pooling over windows of a [batch, *space, channels] array."""
 
+import math
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,12 +18,16 @@ from edgeagent.model.schema import schema
 
 
 def _fold(function: np.ufunc, windows: np.ndarray, dtype: Any) -> np.ndarray:
-    rows, columns, height, width = windows.shape[1:5]
-    if height * width > rows * columns:
-        return function.reduce(function.reduce(windows, axis=3, dtype=dtype), axis=3, dtype=dtype)
-    result = windows[:, :, :, 0, 0].astype(dtype, order="C")
-    for tap in range(1, height * width):
-        function(result, windows[:, :, :, tap // width, tap % width], out=result)
+    first_size = windows.ndim // 2
+    positions, sizes = windows.shape[1:first_size], windows.shape[first_size:-1]
+    if math.prod(sizes) > math.prod(positions):
+        for _ in sizes:
+            windows = function.reduce(windows, axis=first_size, dtype=dtype)
+        return windows
+    first, *others = product(*map(range, sizes))
+    result = windows[..., *first, :].astype(dtype, order="C")
+    for tap in others:
+        function(result, windows[..., *tap, :], out=result)
     return result
 
 
@@ -33,9 +39,9 @@ def average_pool(values: np.ndarray, sizes: Sequence[int], sliding: Sliding) -> 
     """Padding is not counted. Integers round half away from zero."""
     dtype = np.promote_types(values.dtype, np.int32) if values.dtype.kind in "iu" else values.dtype
     sums = _fold(np.add, sliding.windows(values, sizes), dtype)
-    counts: Any = sizes[0] * sizes[1]
+    counts: Any = math.prod(sizes)
     if sliding.is_padded:
-        counts = _fold(np.add, sliding.windows(np.ones((1, *values.shape[1:3], 1), dtype), sizes), dtype)
+        counts = _fold(np.add, sliding.windows(np.ones((1, *values.shape[1:-1], 1), dtype), sizes), dtype)
     if dtype.kind == "f":
         return sums / counts
     return divide_toward_zero(sums + np.sign(sums) * (counts // 2), counts)

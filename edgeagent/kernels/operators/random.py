@@ -1,5 +1,6 @@
 """Random numbers. With a seed they are the numbers that LiteRT and TensorFlow draw."""
 
+import copy
 import math
 import secrets
 from collections.abc import Sequence
@@ -22,22 +23,27 @@ class Philox:
         self._stream = second_seed
         self._blocks_used = 0
 
+    def reserve(self, blocks: int) -> "Philox":
+        """A generator for the next blocks of four words, which this one skips."""
+        reserved = copy.copy(self)
+        self._blocks_used += blocks
+        return reserved
+
     def uniform(self, shape: Sequence[int]) -> np.ndarray:
-        return _unit_interval(self._words(math.prod(shape))).reshape(shape)
+        return _unit_interval(self.words(math.prod(shape))).reshape(shape)
 
     def normal(self, shape: Sequence[int]) -> np.ndarray:
         """By Box and Muller's method."""
         count = math.prod(shape)
-        pairs = _unit_interval(self._words(count + count % 2)).reshape(-1, 2)
+        pairs = _unit_interval(self.words(count + count % 2)).reshape(-1, 2)
         radii = np.sqrt(-2 * np.log(np.maximum(pairs[:, :1], 1e-7)))
         angles = 2 * np.pi * pairs[:, 1:]
         return (np.hstack([np.sin(angles), np.cos(angles)]) * radii).reshape(-1)[:count].reshape(shape)
 
     def categorical(self, logits: np.ndarray, count: int) -> np.ndarray:
         """`count` classes for each row of logits."""
-        reserved = self._blocks_used + len(logits) * math.ceil(count / 4) * 2048
-        high, low = self._words(2 * len(logits) * count).reshape(-1, 2).T
-        self._blocks_used = reserved
+        reserved = self.reserve(len(logits) * math.ceil(count / 4) * 2048)
+        high, low = reserved.words(2 * len(logits) * count).reshape(-1, 2).T
         draws = (((high & 0xFFFFF) << 32 | low) / 2**52).reshape(len(logits), count)
         finite = np.where(np.isfinite(logits), logits, -np.inf).astype(np.float64)
         totals = np.exp(finite - finite.max(axis=1, keepdims=True)).cumsum(axis=1)
@@ -46,7 +52,7 @@ class Philox:
             classes[row] = np.searchsorted(cumulative, draws[row] * cumulative[-1], side="right")
         return classes
 
-    def _words(self, count: int) -> np.ndarray:
+    def words(self, count: int) -> np.ndarray:
         blocks = np.arange(math.ceil(count / 4), dtype=np.uint64) + self._blocks_used
         self._blocks_used += len(blocks)
         stream = np.full_like(blocks, self._stream % 2**64)

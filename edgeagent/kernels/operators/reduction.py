@@ -56,13 +56,21 @@ def reduce_min(values: np.ndarray, axes: Axes) -> np.ndarray:
     return values.min(axes, initial=highest(values.dtype))
 
 
-def cumulative_sum(
-    values: np.ndarray, axis: int, exclusive: bool = False, reverse: bool = False
+def reduce_axes(function: Run, values: np.ndarray, named_axes: np.ndarray, keeps_axes: bool) -> np.ndarray:
+    axes = distinct_axes(named_axes, values.ndim)
+    result = np.asarray(function(values, axes))
+    if not keeps_axes:
+        return result
+    return result.reshape([1 if axis in axes else size for axis, size in enumerate(values.shape)])
+
+
+def accumulate(
+    function: np.ufunc, values: np.ndarray, axis: int, exclusive: bool, reverse: bool
 ) -> np.ndarray:
     ordered = np.moveaxis(values, axis, 0)[:: -1 if reverse else 1]
     if exclusive:
-        ordered = np.concatenate([np.zeros_like(ordered[:1]), ordered[:-1]])
-    return np.moveaxis(ordered.cumsum(0, values.dtype)[:: -1 if reverse else 1], 0, axis)
+        ordered = np.concatenate([np.full_like(ordered[:1], function.identity), ordered[:-1]])
+    return np.moveaxis(function.accumulate(ordered, 0, values.dtype)[:: -1 if reverse else 1], 0, axis)
 
 
 def _quantized_sum(site: Site, is_mean: bool) -> Run:
@@ -105,15 +113,7 @@ def _register(name: str, dtypes: Dtypes, function: Run, quantized: Builder | Non
     @operator(name, dtypes, INDEX, options=schema.ReducerOptionsT, shape_inputs=(1,))
     def build(site: Site) -> Run:
         reduce = quantized(site) if quantized and is_quantized(site.input(0)) else function
-
-        def run(values: np.ndarray, named_axes: np.ndarray) -> np.ndarray:
-            axes = distinct_axes(named_axes, values.ndim)
-            result = np.asarray(reduce(values, axes))
-            if not site.options.keepDims:
-                return result
-            return result.reshape([1 if axis in axes else size for axis, size in enumerate(values.shape)])
-
-        return run
+        return partial(reduce_axes, reduce, keeps_axes=site.options.keepDims)
 
 
 _register("SUM", NUMBER, reduce_sum, partial(_quantized_sum, is_mean=False))
@@ -128,4 +128,4 @@ _register("REDUCE_ALL", BOOL, np.all)
 @operator("CUMSUM", FLOAT + INDEX, INDEX, options=schema.CumsumOptionsT)
 def _cumsum(site: Site) -> Run:
     options = site.options
-    return lambda values, axis: cumulative_sum(values, axis.item(), options.exclusive, options.reverse)
+    return lambda values, axis: accumulate(np.add, values, axis.item(), options.exclusive, options.reverse)

@@ -43,7 +43,9 @@ def test_only_opencl_and_the_npu_need_the_manifest():
 
 
 def test_flex_is_added_before_the_accelerator():
-    text = str(code_for(Config("gpu:fp32", runtime="classic"), "flex"))
+    text = str(
+        app_code(Plan("", (Part(Config("gpu:fp32", runtime="classic")),)), "m", ["flex"], has_flex=True)
+    )
     assert text.index("FlexDelegate()") < text.index("GpuDelegate(")
 
 

@@ -76,7 +76,6 @@ def test_a_model_that_stock_runs_deploys_and_gives_its_outputs(shared_phone, ste
         ("sparse_tensor", "FakeOp"),
         ("split_concat_edgetpu", "edgetpu-custom-op"),
         ("person_detect", "quantized_dimension"),
-        ("whitespace_tokenizer_flex_delegate", "WhitespaceTokenizeWithOffsets"),
     ],
 )
 def test_a_model_that_cannot_run_ends_with_its_cause(shared_phone, stem, cause):
