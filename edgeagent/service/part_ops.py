@@ -30,9 +30,11 @@ class PartOps:
         self._failure: OSError | None = None
 
     def op_start(self, header: Header, payload: memoryview) -> Reply:
-        """`ids` are the parts that this agent runs from."""
+        """`ids` are the parts that this agent runs from. If they are `new`, they may have made others spare."""
         for part_id in header["ids"]:
             self._parts.keep(part_id)
+        if header["new"]:
+            self._parts.collect()
         return {"root": str(self._folder.root), "cores": _cores(), "page_bytes": mmap.PAGESIZE}, ()
 
     def op_machine(self, header: Header, payload: memoryview) -> Reply:

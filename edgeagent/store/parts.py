@@ -97,6 +97,7 @@ class Parts:
             raise DamagedPart("A runtime part arrived damaged.") from None
         finally:
             shutil.rmtree(staged, ignore_errors=True)
+        self.collect()
 
     def new_staging(self) -> Path:
         return self._folder.staging / os.urandom(8).hex()
@@ -113,7 +114,6 @@ class Parts:
                 self._remove(target)
                 os.rename(staged, target)
             os.utime(target)
-        self.collect()
 
     def remove_damaged(self) -> list[str]:
         """Read all parts through. Returns the names of those that failed, which a job will install again."""

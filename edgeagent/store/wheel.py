@@ -30,6 +30,7 @@ def hold_litert(folder: Folder) -> Path:
         (staged / "VERSION").write_bytes(version)
         (staged / MANIFEST).write_bytes(manifest_bytes("litert", part_id, files))
         parts.adopt(staged)
+        parts.collect()
     return parts.path(part_id)
 
 

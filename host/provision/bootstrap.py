@@ -68,6 +68,7 @@ class ShellSystem(System):
             for bundle in bundles:
                 bundle.forget()
             self._install(bundles, bundles)
+        self._has_installed = True
         return self._start_agent(bundles)
 
     def erase(self) -> None:
@@ -102,7 +103,7 @@ class ShellSystem(System):
             else:
                 self.way, self.trampoline_failure = launcher.way, failures[0] if failures else None
                 return link
-        raise NotStarted(f"{failures[-1]}\nRun `edge doctor`.")
+        raise NotStarted(f"{failures[-1]}\nRun `edge clean`, which also removes deployments, and try again.")
 
     def _absent(self, bundles: Sequence[Bundle]) -> list[Bundle]:
         present = self._run('ls "$root/parts"').stdout.split()

@@ -41,6 +41,7 @@ class System(ABC):
     def __init__(self, name: str, progress: Progress) -> None:
         self.name = name
         self.progress = progress
+        self._has_installed = False
         self.trampoline_failure: str | None = None  # Why the runner had to be started directly.
 
     @property
@@ -79,7 +80,7 @@ class System(ABC):
 
     def _agent_facts(self, link: Link, *running_from: Bundle) -> dict[str, Any]:
         """The fields of `DeviceInfo` that only the agent knows."""
-        facts = link.ask("parts.start", ids=[bundle.id for bundle in running_from])
+        facts = link.ask("parts.start", ids=[bundle.id for bundle in running_from], new=self._has_installed)
         return {
             "python": link.hello["python"],
             **{key: facts[key] for key in ("root", "cores", "page_bytes")},

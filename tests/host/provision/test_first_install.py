@@ -1,14 +1,21 @@
 """From a bare phone to a running agent."""
 
+import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from edgeagent.errors import DeviceError, LinkError, Unsupported
+from edgeagent.store.parts import KEPT_PER_NAME
 from edgeemulator import PhoneSpec
-from edgehost.provision import erase
+from edgehost.provision import android, erase
 from edgehost.provision.android import ROOT
+from edgehost.provision.bundle import Bundle, File
+from edgehost.provision.sources import agent_bundle
 from edgehost.transport import find_transports
 from support.devices import closed_port, connection_to, plan_for, run_edge
 from support.phones import attached_phones
@@ -67,11 +74,27 @@ def test_a_push_may_be_cut_anywhere():
         with connection_to(lab.serials[1]) as connection:
             base_bytes = connection.bytes_sent
         phone, root = lab.phones[0], lab.phones[0].path(ROOT)
-        for after_bytes in (20_000, base_bytes // 2, base_bytes - 100_000, base_bytes + 5_000_000):
+
+        def cut(after_bytes):
             phone.drop_link(after_bytes)
             with pytest.raises(LinkError), connection_to(phone.serial) as connection:
                 connection.folders(plan_for("cpu"))
             phone.plug()
+
+        for after_bytes in (20_000, base_bytes // 2):
+            cut(after_bytes)
+            deadline = time.monotonic() + 30
+            while list(root.glob("incoming/*")):
+                assert time.monotonic() < deadline, "The shell did not clean up"
+                time.sleep(0.01)
+
+        # What a cut between two commands leaves is swept up later, once it is old.
+        cut(base_bytes - 100_000)
+        (root / "incoming/left").mkdir()
+        for path in root.glob("incoming/*"):
+            with suppress(FileNotFoundError):
+                os.utime(path, (0, 0))
+        cut(base_bytes + 5_000_000)
         with connection_to(phone.serial) as connection:
             connection.folders(plan_for("cpu"))
             assert connection.link.ask("parts.check")["removed"] == []
@@ -90,6 +113,24 @@ def test_damage_is_repaired_and_a_broken_trampoline_is_passed_by(small_model):
         for path in (*litert.parent.glob("*/lib/libpython*.so"), litert / "libLiteRt.so"):
             path.write_bytes(b"")
         run_edge("compare", small_model, "--backend", "cpu")
+
+
+def test_an_upgrade_sends_only_the_agent_and_keeps_deployments_running(small_model, monkeypatch):
+    def release(number):
+        files = [*agent_bundle().files(), File("edgeagent/release.py", b"")]
+        monkeypatch.setattr(android, "agent_bundle", lambda: Bundle("agent", f"{number:064x}", lambda: files))
+
+    with attached_phones() as lab:
+        phone, parts = lab.phones[0], lab.phones[0].path(ROOT) / "parts"
+        deployed = run_edge("deploy", small_model, "--backend", "cpu", "--threads", "1", "--json").json
+        for number in range(KEPT_PER_NAME + 2):
+            release(number)
+            with connection_to() as connection:
+                assert connection.bytes_sent < 3e6
+        assert not (parts / f"{0:064x}").exists()
+        np.save(phone.path("/data/local/tmp/x.npy"), np.ones((1, 8), np.float32))
+        done = phone.shell(f"cd /data/local/tmp && {deployed['deployments'][0]['script']} x.npy out")
+        assert done.returncode == 0, done.stderr
 
 
 def test_two_hosts_may_install_at_once():
