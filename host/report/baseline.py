@@ -65,7 +65,7 @@ class Baseline:
         self.latest: dict[Hashable, Row] = {}
         self._indexes: dict[Hashable, list[dict[Hashable, list[Row]]]] = defaultdict(list)
         for report in sorted(reports, key=lambda report: report.created):
-            index = defaultdict(list)
+            index: dict[Hashable, list[Row]] = defaultdict(list)
             for row in rows_of(report):
                 if row.key not in index:
                     self._indexes[row.key].append(index)

@@ -6,7 +6,7 @@ from edgehost.report.outline import conditions
 from edgehost.results import Result
 
 _LATENCIES = ("median", "ci_low", "ci_high", "p90", "p99", "min", "max")
-_ERRORS = ("relative_l2", "max_abs", "cosine", "snr_db", "top1_agreement")
+_ERRORS = ("relative_l2", "max_abs", "cosine", "snr_db", "top1_agreement", "accuracy", "reference_accuracy")
 _READINGS = ("temperature_c", "thermal_status", "battery_percent")
 _AS_THEY_ARE = (
     "init_ms", "warm_init_ms", "first_inference_ms", "peak_memory_bytes", "delegated_nodes", "total_nodes",

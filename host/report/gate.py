@@ -9,8 +9,9 @@ from typing import Any
 
 from edgeagent.errors import InputError
 from edgehost.report.baseline import Baseline, Row, rows_of
+from edgehost.report.drift import Timing, measure_drift
 from edgehost.report.outline import conditions, counted, milliseconds
-from edgehost.report.slowdown import Timing, measure_drift, slower
+from edgehost.report.slowdown import slower
 from edgehost.results import Report, Result, Verdict
 
 # How bad each verdict is. Going from one to an equal, such as from a crash to a hang, is no regression.
@@ -76,7 +77,7 @@ def gate(report: Report, baselines: Sequence[Report], limits: Limits) -> dict[st
     if timings:
         notes.append(
             f"Allowed for drift between runs: {math.sqrt(drift.row):.1%} for a row and "
-            f"{math.sqrt(drift.phone):.1%} for a device ({'measured' if drift.by_backend else 'assumed'})."
+            f"{math.sqrt(drift.phone):.1%} for a device ({'measured' if drift.is_measured else 'assumed'})."
         )
     notes += _unjudged(timings, slow, len(rows) - matched, limits)
     failed = Counter(change["kind"] for change in changes if change["fails"])

@@ -52,12 +52,14 @@ def parse_report(data: bytes, name: str) -> Report:
         Result.from_json({key: value for key, value in row.items() if value is not None})
         for row in rows or ()
     ]
-    report = Report(**{"command": "report", "created": 0, **known, "results": results, "deployments": []})
+    report = Report(**{"command": "report", "created": 0, **known, "results": results})
+    if report.command == "status":
+        raise InputError(f"{name} lists deployments, not results. {_REMEDY}")
     if rows is None and report.errors:
         raise InputError(f"{name} holds no results, for its command failed: {report.errors[0]['message']}")
     if not rows and not report.errors:
         raise InputError(f"{name} holds no results. {_REMEDY}")
-    return replace(report, deployments=known.get("deployments", [])) if report.command == "deploy" else report
+    return report
 
 
 def merge(reports: Sequence[Report]) -> Report:
@@ -105,8 +107,9 @@ def _parse_json(data: bytes, name: str) -> Any:
             f"{name} is nested more than {MAX_DEPTH} levels deep, which is the limit. {_REMEDY}"
         ) from None
     except json.JSONDecodeError as error:
-        is_cut = error.doc.lstrip().startswith("{") and error.pos >= len(error.doc.rstrip()) - 4
-        cause = "is cut short" if is_cut or error.msg.startswith("Unterminated") else "is not JSON"
+        text = error.doc.strip()
+        is_cut = text[:1] == "{" and (text[-1] != "}" or error.pos >= len(error.doc.rstrip()))
+        cause = "is cut short" if is_cut and error.msg != "Extra data" else "is not JSON"
         raise InputError(
             f"{name} {cause} ({error.msg}: line {error.lineno}, column {error.colno}). {_REMEDY}"
         ) from None

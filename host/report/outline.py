@@ -1,5 +1,6 @@
 """What a report says to a reader, as sentences and tables. Text, Markdown and HTML only set it in type."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,12 +10,13 @@ from edgehost.report.rack import rack_choices
 from edgehost.results import Report, Result
 
 ABSENT = "-"
-TOP_STEPS = 8  # The lines of a profile, or of a list of layers, that are shown. The JSON has them all.
-TOP_REFUSALS = 4
+TOP_STEPS = 8  # The lines of a profile that are shown. The JSON has them all.
+TOP_REMARKS = 5
+LONGEST_NAME = 48
 
 _FIGURES = {
-    "delegated", "error", "init", "warm init", "first run", "median", "95% CI", "p90", "p99", "memory", "runs",
-    "count", "time", "share", "node", "devices", "gain",
+    "delegated", "error", "max abs", "cosine", "SNR dB", "top-1 agrees", "accuracy", "init", "warm init", "first run",
+    "median", "95% CI", "p90", "p99", "runs", "memory", "heat", "count", "time", "share", "node", "devices", "gain",
 }  # fmt: skip
 
 
@@ -53,6 +55,8 @@ class Group:
         return f"{self.model} on {self.device}" + (f" (inputs: {self.inputs})" if self.inputs else "")
 
     def table(self, *left_out: str) -> Table:
+        if any(result.latency_ms for result in self.results):  # The times need the room.
+            left_out += ("cosine", "SNR dB", "top-1 agrees")
         rows = [
             {key: cell for key, cell in _cells(result).items() if key not in left_out}
             for result in self.results
@@ -78,23 +82,21 @@ def counted(count: int, noun: str) -> str:
 def remarks(result: Result) -> list[str]:
     """The sentences that go under a row."""
     reason = result.reason or ""
+    faults = [
+        culprit.get("reason") or f"node {culprit.get('node')} ({culprit.get('op')})"
+        for culprit in result.culprits or ()
+    ]
     found = [reason]
-    for culprit in result.culprits or ():
-        sentence = culprit.get("reason") or f"node {culprit.get('node')} ({culprit.get('op')})"
-        if sentence.lower() not in reason.lower():
-            found.append(f"At fault: {sentence}")
-    if result.trials:
+    if faults and faults[0].lower() not in reason.lower():
+        found += _first_few("At fault", faults)
+    if result.trials and faults:
         found.append(f"The diagnosis took {counted(result.trials, 'trial')}.")
-    found += [result.repair or "", result.over_budget or ""]
-    refusals = [refusal for refusal in result.refusals or () if refusal not in reason]
-    found += [f"Not delegated: {refusal}" for refusal in refusals[:TOP_REFUSALS]]
-    if len(refusals) > TOP_REFUSALS:
-        found.append(f"The JSON has {counted(len(refusals) - TOP_REFUSALS, 'more refusal')}.")
+    found += [result.repair or "", result.over_budget or "", *_first_few("Not delegated", _refusals(result))]
     return [*filter(None, found), *_timing_remarks(result)]
 
 
 def details(result: Result) -> list[Table]:
-    """The tables that go under a row: its profile, and the layers with the largest error."""
+    """The tables that go under a row: its profile, and each layer's error."""
     tables = [_profile(result, kind) for kind in ("partition", "operator")]
     return [table for table in (*tables, _layers(result)) if table]
 
@@ -150,16 +152,24 @@ def conditions(result: Result) -> list[str]:
 
 def _cells(result: Result) -> dict[str, str]:
     taken = "some" if result.delegated_nodes is None else result.delegated_nodes
-    error, latency = (result.error or {}).get("relative_l2"), result.latency_ms or {}
+    error, latency = result.error or {}, result.latency_ms or {}
+    accuracy = _figure(error.get("accuracy"), ".1%")
+    if error.get("reference_accuracy") is not None:
+        accuracy += f" (reference {error['reference_accuracy']:.1%})"
     median, low, high = (latency.get(key) for key in ("median", "ci_low", "ci_high"))
     heats = [((result.state or {}).get(when) or {}).get("temperature_c") for when in ("before", "after")]
+    degrees = dict.fromkeys(f"{heat:.0f}" for heat in heats if heat is not None)
     has_run = result.init_ms is not None or result.delegated_nodes is not None
     return {
         "": ("*" if result.chosen else "") + str(result.rank or ""),
         "backend": result.label,
         "verdict": result.verdict.value,
         "delegated": f"{taken}/{result.total_nodes or '?'}" if has_run else ABSENT,
-        "error": ABSENT if error is None else f"{error:.2g}",
+        "error": _figure(error.get("relative_l2"), ".2g"),
+        "cosine": _figure(error.get("cosine"), ".5f"),
+        "SNR dB": _figure(error.get("snr_db"), ".0f"),
+        "top-1 agrees": _figure(error.get("top1_agreement"), ".0%"),
+        "accuracy": accuracy,
         "init": milliseconds(result.init_ms),
         "warm init": milliseconds(result.warm_init_ms),
         "first run": milliseconds(result.first_inference_ms),
@@ -171,7 +181,7 @@ def _cells(result: Result) -> dict[str, str]:
         "p99": milliseconds(latency.get("p99")),
         "runs": str(latency.get("runs") or ABSENT),
         "memory": ABSENT if result.peak_memory_bytes is None else f"{result.peak_memory_bytes / 1e6:,.1f} MB",
-        "temperature": " to ".join(f"{heat:.0f} C" for heat in heats if heat is not None),
+        "heat": " to ".join(degrees) + " C" if degrees else ABSENT,
         "conditions": ", ".join(conditions(result)),
     }
 
@@ -212,14 +222,44 @@ def _profile(result: Result, kind: str) -> Table | None:
 
 
 def _layers(result: Result) -> Table | None:
-    measured = [layer for layer in result.layers or () if layer.get("relative_l2")]
-    worst = sorted(measured, key=lambda layer: -layer["relative_l2"])[:TOP_STEPS]
     rows = [
         {
             "node": str(layer["node"]),
             "operator": layer.get("op") or ABSENT,
-            "error": f"{layer['relative_l2']:.2g}",
+            "error": _figure(layer.get("relative_l2"), ".2g"),
+            "max abs": _figure(layer.get("max_abs"), ".2g"),
+            "cosine": _figure(layer.get("cosine"), ".5f"),
+            "tensor": _tail(layer.get("tensor") or ""),
         }
-        for layer in sorted(worst, key=lambda layer: layer["node"])
+        for layer in result.layers or ()
     ]
-    return Table.of("Layers with the largest error", rows) if rows else None
+    return Table.of("Error by layer", rows) if rows else None
+
+
+def _refusals(result: Result) -> list[str]:
+    """A diagnosis knows the nodes. Otherwise there are only the runtime's words."""
+    if result.refused:
+        return [
+            f"{counted(len(found['nodes']), found['op'] + ' node')} ({_numbers(found['nodes'])}): {found['reason']}"
+            for found in result.refused
+        ]
+    return [line for line in result.refusals or () if line not in (result.reason or "") and line[-1:] != ":"]
+
+
+def _numbers(nodes: Sequence[int]) -> str:
+    return ", ".join([*map(str, nodes[:TOP_REMARKS]), *(["..."] if nodes[TOP_REMARKS:] else [])])
+
+
+def _first_few(heading: str, lines: Sequence[str]) -> list[str]:
+    rest = [f"{len(lines) - TOP_REMARKS} more, which the JSON lists"] if lines[TOP_REMARKS:] else []
+    return [f"{heading}: {line}" for line in (*lines[:TOP_REMARKS], *rest)]
+
+
+def _tail(name: str) -> str:
+    """A converter joins the names of all that it fused, and the last says most."""
+    return name if len(name) <= LONGEST_NAME else "..." + name[3 - LONGEST_NAME :]
+
+
+def _figure(value: float | None, form: str) -> str:
+    """JSON has no infinity, so to leave it out keeps a saved report the same as a fresh one."""
+    return ABSENT if value is None or not math.isfinite(value) else format(value, form)

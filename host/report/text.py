@@ -17,8 +17,15 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _COLOURS = {Verdict.PASS: "green", Verdict.UNSUPPORTED: "bright_black", Verdict.INCONCLUSIVE: "yellow"}
 _INDENT = " " * 5
 _WIDEST_COLUMN = 120  # A longer cell sticks out, and does not widen every other line.
-_FILES_ONLY = ("p99", "runs", "temperature")
-_EXPENDABLE = ("first run", "warm init", "memory", "p90")  # What a narrow terminal loses, in this order.
+_FILES_ONLY = ("p99", "runs", "heat")
+_EXPENDABLE = (
+    "first run",
+    "warm init",
+    "cosine",
+    "SNR dB",
+    "memory",
+    "p90",
+)  # What a narrow terminal loses, in this order.
 _LOG_WIDTH = 120
 
 
@@ -68,7 +75,7 @@ def findings(result: Result, width: int | None = None) -> list[str]:
 
 
 def _block(group: Group, width: int | None) -> str:
-    for count in range(len(_EXPENDABLE) + 1 if width else 3):
+    for count in range(len(_EXPENDABLE) + 1 if width else 5):
         found = group.table(*_FILES_ONLY, *_EXPENDABLE[:count])
         heading, *lines = table([found.heading, *found.rows], found.figures)
         if max(map(len, [heading, *lines])) <= (width or _LOG_WIDTH):

@@ -96,3 +96,50 @@ def trip_rates(tries, noise=USUAL, *, seed=0, baselines=1, slowdown=1.15, **size
         }
         caught += (victim.model, victim.device, victim.label) in named
     return false_alarms / tries, caught / tries
+
+
+def full_row(text="x", **fields):
+    """A result with everything that a view shows, and `text` wherever a user, a file or a device supplies one."""
+    readings = {"temperature_c": 41.0, "thermal_status": 2, "battery_percent": 80}
+    latency = {
+        "median": 4.0,
+        "ci_low": 3.9,
+        "ci_high": 4.1,
+        "p90": 4.5,
+        "p99": 5.0,
+        "runs": 5,
+        "cool_median": 3.0,
+    }
+    filled = {
+        "reason": text,
+        "threads": 2,
+        "options": {"key": text},
+        "inputs": text,
+        "driver": text,
+        "repair": text,
+        "refusals": [f"ADD: {text}."],
+        "delegated_nodes": 3,
+        "total_nodes": 5,
+        "error": {"relative_l2": 0.25, "cosine": 0.9, "accuracy": 0.5, "reference_accuracy": 0.75},
+        "init_ms": 210.4,
+        "warm_init_ms": 20.0,
+        "first_inference_ms": 9.0,
+        "peak_memory_bytes": 12_300_000,
+        "latency_ms": {**latency, "conditions": ["throttling"], "samples": [3.9, 4.0, 4.0, 4.1, 5.0]},
+        "culprits": [{"node": 1, "op": text, "reason": f"node 1 ({text}) is all zeros"}],
+        "trials": 9,
+        "refused": [{"op": text, "nodes": [3, 4], "reason": text}],
+        "layers": [{"node": node, "op": text, "tensor": text, "relative_l2": node / 8} for node in range(3)],
+        "partitions": [
+            {"first": 0, "count": 3, "delegated": True, "ops": {text: 3}},
+            {"first": 3, "count": 2, "delegated": False, "ops": {text: 2}},
+        ],
+        "state": {"before": readings, "after": readings},
+        "timeline": [{"time_s": at, "median_ms": 2.0 + at, "p90_ms": 3.0 + at, **readings} for at in (1, 2)],
+        "deadlines": {"rate_hz": 30, "frames": 90, "missed": 4},
+        "profile": [
+            {"name": text, "kind": "partition", "elapsed_us": 3000},
+            *({"name": op, "kind": "operator", "elapsed_us": 250} for op in ("ADD", "ADD", "ADD", "MUL")),
+        ],
+    }
+    return row(f"{text}.tflite", text, "gpu:fp16", "wrong", **filled | fields)

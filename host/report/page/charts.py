@@ -9,8 +9,9 @@ from edgehost.report.page.drawing import CHARACTER_WIDTH, WIDTH, Chart, Scale
 from edgehost.results import Result
 
 LEFT, RIGHT = 56, WIDTH - 12
-NAMES = 124  # The width of a column of configurations' names.
+NAMES = 160  # The greatest width of a column of configurations' names.
 AXIS = 24
+LARGEST_ERROR = 1e6  # Larger ones, and infinite ones, are drawn at the top.
 MOST_LABELS = 16  # A scatter plot with more points has only tooltips.
 _KERNEL = (1, 4, 8, 10, 8, 4, 1)  # Smooths a histogram of one bin for each pixel.
 
@@ -35,11 +36,12 @@ def _distributions(results: Sequence[Result]) -> Chart | None:
         for value in (latency["median"], latency.get("p90"), *(latency.get("samples") or ()))
         if value
     ]
-    x = Scale(extent, NAMES + 8, RIGHT, log=True)
+    names = _names_width([result for result, _ in rows])
+    x = Scale(extent, names + 8, RIGHT, log=True)
     chart.x_axis(x, 0, bottom, _time_tick)
     for number, (result, latency) in enumerate(rows, 1):
         y, median = number * pitch - 6, latency["median"]
-        chart.text(NAMES, y - 4, result.label, "end", NAMES)
+        chart.text(names, y - 4, result.label, "end", NAMES)
         chart.add("line", "grid", x1=x.start, x2=x.end, y1=y, y2=y)
         if samples := latency.get("samples"):
             chart.line(
@@ -68,7 +70,7 @@ def _speed_against_error(results: Sequence[Result]) -> Chart | None:
         for result in results
         if result.median_ms and (error := (result.error or {}).get("relative_l2")) is not None
     ]
-    if not points:
+    if len(points) < 2:
         return None
     bottom = 194
     caption = "Median latency against relative L2 error. Lower left is better."
@@ -88,11 +90,11 @@ def _speed_against_error(results: Sequence[Result]) -> Chart | None:
 
 def _error_axis(chart: Chart, errors: Sequence[float], bottom: float) -> tuple[Scale, float]:
     """A logarithmic scale of a power of ten or more, and the height of a line below it for errors of zero."""
-    some = [error for error in errors if error] or [1e-7, 1e-2]
+    some = [min(error, LARGEST_ERROR) for error in errors if error] or [1e-7, 1e-2]
     has_exact = not all(errors)
     y = Scale([min(some) / 3, max(some) * 3], bottom - (34 if has_exact else 0), 6, log=True, margin=0)
     chart.y_axis(
-        y, LEFT, lambda value: f"{value:g}" if value >= 0.001 else f"{value:.0e}".replace("e-0", "e-")
+        y, LEFT, lambda value: f"{value:g}" if 0.001 <= value < 1e4 else f"{value:.0e}".replace("e-0", "e-")
     )
     if has_exact:
         chart.add("line", "grid dashed", x1=LEFT, x2=RIGHT, y1=bottom - 12, y2=bottom - 12)
@@ -102,7 +104,7 @@ def _error_axis(chart: Chart, errors: Sequence[float], bottom: float) -> tuple[S
 
 def _label(chart: Chart, text: str, x: float, y: float, taken: list[tuple[float, float, float]]) -> None:
     """Write beside a point, at the nearest place that is free. `taken` holds each thing's left, right and height."""
-    width = min(NAMES + 30, len(text) * CHARACTER_WIDTH)
+    width = min(NAMES, len(text) * CHARACTER_WIDTH)
     for rise in (0, 14, -14, 27, -27, 40, 53):
         for left in (x + 9, x - 9 - width):
             is_inside = left >= LEFT and left + width <= WIDTH and 6 <= y - rise <= chart.height - AXIS - 4
@@ -113,7 +115,7 @@ def _label(chart: Chart, text: str, x: float, y: float, taken: list[tuple[float,
                 edge = x + math.copysign(9, left - x)
                 if rise:
                     chart.add("line", "leader", x1=x, y1=y, x2=edge, y2=y - rise)
-                chart.text(edge, y - rise, text, "halo" if left > x else "halo end", NAMES + 30)
+                chart.text(edge, y - rise, text, "halo" if left > x else "halo end", NAMES)
                 return
 
 
@@ -121,16 +123,17 @@ def _partitions(results: Sequence[Result]) -> Chart | None:
     rows = [(result, result.partitions) for result in results if result.partitions]
     if not rows:
         return None
-    pitch = 26
+    pitch = min(38, max(26, 190 // len(rows)))
     bottom = pitch * len(rows) + 4
     caption = "Nodes in the file's order. Blue: delegated. Grey: left to other CPU kernels. Red: at fault."
     chart = Chart("partitions", "The graph's partitions", caption, bottom + AXIS)
     count = max(part["first"] + part["count"] for _, parts in rows for part in parts)
-    x = Scale([0, count], NAMES + 8, RIGHT, margin=0)
+    names = _names_width([result for result, _ in rows])
+    x = Scale([0, count], names + 8, RIGHT, margin=0)
     chart.x_axis(x, bottom - 4, bottom, _node_tick)
     for number, (result, parts) in enumerate(rows):
-        top = number * pitch + 5
-        chart.text(NAMES, top + 8, result.label, "end", NAMES)
+        top = (number + 0.5) * pitch - 8
+        chart.text(names, top + 8, result.label, "end", NAMES)
         for part in parts:
             first, end = part["first"], part["first"] + part["count"]
             ops = ", ".join(f"{times} {op}" for op, times in part["ops"].items())
@@ -219,14 +222,20 @@ def _layers(result: Result) -> Chart | None:
         (x(layer["node"]), y(layer["relative_l2"]) if layer["relative_l2"] else exact) for layer in layers
     ]
     chart.line(points, "stroke latency faint")
-    taken: list[tuple[float, float, float]] = []
+    taken = [(at_x - 3, at_x + 3, at_y) for at_x, at_y in points]
+    labels_left = MOST_LABELS if len(culprits) <= MOST_LABELS else 0
     for layer, (at_x, at_y) in zip(layers, points, strict=True):
         name, is_culprit = f"{layer['node']} {layer.get('op') or ''}", layer["node"] in culprits
         style, radius = ("dot wrong", 4.5) if is_culprit else ("dot latency", 2.5)
         chart.add("circle", style, f"Node {name}: {layer['relative_l2']:.2g}", cx=at_x, cy=at_y, r=radius)
-        if is_culprit and len(culprits) <= MOST_LABELS and len(taken) < MOST_LABELS:
+        if is_culprit and labels_left:
+            labels_left -= 1
             _label(chart, name, at_x, at_y, taken)
     return chart
+
+
+def _names_width(results: Sequence[Result]) -> float:
+    return min(NAMES, max(LEFT - 8, *(len(result.label) * CHARACTER_WIDTH for result in results)))
 
 
 def _time_tick(value: float) -> str:
