@@ -41,6 +41,8 @@ class Link:
             while not self.preamble.endswith(GREETING):
                 line = reader.readline(_MAX_PREAMBLE_BYTES)
                 self.preamble += line
+                if not self.preamble and not last_words():
+                    raise EOFError  # A program that ends leaves its status, so it was the link that ended.
                 if not line or len(self.preamble) > _MAX_PREAMBLE_BYTES:
                     printed = self.preamble[-500:].decode(errors="replace").strip()
                     raise LinkError(f"The agent did not start on {name}. {printed} {last_words()}".strip())

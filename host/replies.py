@@ -48,7 +48,7 @@ _SIGNATURE = arguments_of(Signature, inputs=_PORTS, outputs=_PORTS)
 _EVIDENCE = arguments_of(Evidence, total_nodes=COUNT, delegated_nodes=COUNT, nodes=[COUNT])
 _STORED = Record({"present": bool, "path": str})
 _DURATION = Number(0, 1e9)
-_CLOCKS = dict.fromkeys(("clocks_mhz", "clock_limits_mhz"), {str: READING})
+_CLOCKS = {"clocks_mhz": {str: READING}, "clock_limits_mhz": {str: READING}}
 _SENSORS = ("temperature_c", "skin_temperature_c", "battery_temperature_c", "chip_temperature_c")
 _READINGS = dict.fromkeys((*_SENSORS, "thermal_status", "battery_percent"), READING)
 

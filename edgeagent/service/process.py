@@ -29,6 +29,7 @@ class WorkerProcess:
         descriptor, self._log_path = tempfile.mkstemp(".log", dir=log_folder)
         os.close(descriptor)
         self._log = open(self._log_path, "a+b", buffering=0)  # noqa: SIM115
+        self._remove_log()  # At once where the system allows, so that a kill leaves nothing behind.
         self._process = subprocess.Popen(
             [*command, str(os.getpid())],
             stdin=subprocess.PIPE,
@@ -71,6 +72,9 @@ class WorkerProcess:
         for file in (*self._pipes, self._log):
             with suppress(OSError):
                 file.close()
+        self._remove_log()
+
+    def _remove_log(self) -> None:
         with suppress(OSError):
             os.unlink(self._log_path)
 

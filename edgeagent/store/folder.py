@@ -6,6 +6,7 @@ deployments/<name>/     the script `run`, and a record per version
 cache/                  the delegate cache
 memory/                 what was learnt of models on this device
 staging/<agent>/        files in the making, removed with the agent or by the next one
+incoming/               where a shell unpacks the first parts, before there is an agent
 """
 
 import os
@@ -18,6 +19,7 @@ from typing import Self
 from edgeagent.errors import DeviceError
 from edgeagent.locks import try_lock
 
+INCOMING = "incoming"
 _LOCK_WAIT_S = 60
 
 
@@ -68,8 +70,14 @@ class Folder:
         return sum(other != self.staging and _is_alive(other) for other in self.staging.parent.iterdir())
 
     def sweep(self) -> None:
-        """Drop broken-off transfers that this command had no use for."""
+        """Drop broken-off transfers that this command had no use for.
+
+        Nothing shows whether a host is still unpacking in `incoming`. One that is finds its parts installed.
+        """
         with suppress(FileNotFoundError), self.changing():
+            for unpacked in (self.root / INCOMING).glob("*"):
+                if not self.other_agents():  # One may be moving these very files into place.
+                    shutil.rmtree(unpacked, ignore_errors=True)
             pinned = self.pinned()
             for partial in self.models.glob("*.partial"):
                 if partial.stem not in pinned:

@@ -22,12 +22,10 @@ from edgeagent.store.digests import file_sha256
 from edgeagent.store.folder import Folder
 
 MANIFEST = "edge-part.json"
-INCOMING = "incoming"  # In the private folder: where a shell unpacks.
 REPORT_PREFIX = "edge-parts: "  # Starts the line that this module prints as a program.
 
 KEPT_PER_NAME = 3
 KEPT_S = 30 * 24 * 3600
-_ABANDONED_S = 3600
 
 
 def manifest_bytes(name: str, part_id: str, files: Mapping[str, tuple[int, str]]) -> bytes:
@@ -137,10 +135,6 @@ class Parts:
                     if rank >= KEPT_PER_NAME or _age_s(path) > KEPT_S:
                         with suppress(PermissionError):  # Windows holds on to libraries that are loaded.
                             self._remove(path)
-        for path in (self._folder.root / INCOMING).glob("*"):
-            with suppress(FileNotFoundError):
-                if _age_s(path) > _ABANDONED_S:
-                    shutil.rmtree(path, ignore_errors=True)
 
     def _remove(self, path: Path) -> None:
         doomed = self.new_staging()

@@ -60,6 +60,8 @@ def build_app(chosen: str | None) -> typer.Typer:
 def main() -> None:
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="edge")
+    except KeyboardInterrupt:  # Typer handles it too, but only once the command's module is imported.
+        sys.exit(130)
     except EdgeError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:  # Devices' and inputs' errors have their own types, so this is a host's file.

@@ -8,9 +8,10 @@ import json
 import os
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from edgeagent.errors import DamagedPart, DeviceError
+from edgeagent.errors import DamagedPart, DeviceError, LinkError
 from edgehost.link import Link
 from edgehost.payload.runner import EXIT_MEANINGS
 from edgehost.progress import Progress
@@ -64,7 +65,13 @@ class ShellSystem(System):
             wanted = bundles  # A power cut or a person may have damaged them.
         try:
             self._install(bundles, wanted)
-        except (NotStarted, DamagedPart):
+        except LinkError:
+            raise
+        except DeviceError:
+            with suppress(
+                _NotInstalled, NotStarted
+            ):  # Another host may have won, and swept this one's files.
+                return self._start_agent(bundles)
             for bundle in bundles:
                 bundle.forget()
             self._install(bundles, bundles)
@@ -110,7 +117,7 @@ class ShellSystem(System):
         return [bundle for bundle in bundles if bundle.id not in present]
 
     def _install(self, bundles: Sequence[Bundle], wanted: Sequence[Bundle]) -> None:
-        from edgeagent.store.parts import INCOMING
+        from edgeagent.store.folder import INCOMING
 
         if not wanted:  # Another host has just installed them.
             return

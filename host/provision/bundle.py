@@ -2,8 +2,9 @@
 
 import hashlib
 import io
+import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -13,6 +14,7 @@ from edgehost.paths import cache_dir
 from edgehost.progress import Progress
 
 _CHUNK_BYTES = 1 << 20
+_STAGING = ".staging"
 _MODIFIED = 1_700_000_000  # The same for all files, so that packing twice gives the same bytes.
 
 
@@ -48,7 +50,7 @@ class Bundle:
         path.parent.mkdir(exist_ok=True)
         with filelock.FileLock(path.with_suffix(".lock")):
             if not path.exists():
-                with staged_file(path) as staged:
+                with _staging_for(path) as staging, staged_file(path, staging) as staged:
                     self._pack(staged)
         with open(path, "rb") as cached:
             yield cached
@@ -77,6 +79,26 @@ class Bundle:
                 add(file)
                 listed[file.path] = len(file.data), hashlib.sha256(file.data).hexdigest()
             add(File(MANIFEST, manifest_bytes(self.name, self.id, listed)))
+
+
+@contextmanager
+def _staging_for(path: Path) -> Iterator[Path]:
+    """Only for the holder of the bundle's lock."""
+    staging = path.with_suffix(_STAGING)
+    staging.mkdir(exist_ok=True)
+    try:
+        yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def sweep_packing() -> None:
+    """Remove what a command left that was killed while it packed a bundle."""
+    for staging in (cache_dir() / "parts").glob(f"*{_STAGING}"):
+        import filelock
+
+        with suppress(filelock.Timeout), filelock.FileLock(staging.with_suffix(".lock"), timeout=0):
+            shutil.rmtree(staging, ignore_errors=True)
 
 
 def size_of(packed: IO[bytes]) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 from edgeagent.errors import DamagedPart, DeviceError, LinkError, Unsupported
 from edgeagent.plan import Config, Plan
 from edgehost.progress import Progress
-from edgehost.provision.bundle import Bundle, chunks_of, size_of
+from edgehost.provision.bundle import Bundle, chunks_of, size_of, sweep_packing
 from edgehost.provision.system import System
 from edgehost.transport import Transport
 from edgehost.transport.adb.phone import AdbTransport
@@ -54,6 +54,7 @@ class Connection:
     def __init__(self, transport: Transport, progress: Progress | None = None) -> None:
         self.transport = transport
         self._progress = progress or Progress()
+        sweep_packing()
         self.system = system_for(transport, self._progress)
         self.link = self.system.start()
         try:

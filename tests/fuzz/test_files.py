@@ -11,6 +11,7 @@ import pytest
 from edgeagent.errors import ModelError
 from edgeagent.model.file import ModelFile
 from edgeagent.model.write import write_model
+from edgehost.savedmodel.checkpoint.slices import piece_key
 from support.fuzzing import checkpoint, model, results
 from support.models import dense_model
 
@@ -87,3 +88,25 @@ def growing_keys(count):
 def test_an_index_cannot_unpack_without_bound(index, tmp_path, little_memory):
     with pytest.raises(ModelError, match=r"times its size|claims more"):
         checkpoint.Target(tmp_path).open(index)
+
+
+@pytest.mark.parametrize(
+    ("shape", "slices"),
+    [
+        ([-2, -3], [[(0, 3)], [(3, 3)]]),
+        ([], [[(0, 1)]]),
+        ([6], [[(0, 3)], [(0, 3)]]),
+        ([0, 2**62, 2**62], [[(0, 0)]]),
+    ],
+    ids=["negative axes", "more extents than axes", "one slice twice", "empty and huge"],
+)
+def test_slices_that_do_not_make_a_tensor(shape, slices, tmp_path):
+    entries = checkpoint.sound_entries() | {
+        b"sliced": checkpoint.entry(checkpoint.FLOAT, shape, slices=slices)
+    }
+    for count in (0, 1):
+        entries[piece_key(b"sliced", [(0, count)])] = checkpoint.entry(
+            checkpoint.FLOAT, [count], 0, 4 * count
+        )
+    with pytest.raises(ModelError, match="slice"):
+        checkpoint.Target(tmp_path).open(checkpoint.table(checkpoint.block(entries)))["sliced"]

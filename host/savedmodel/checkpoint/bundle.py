@@ -103,19 +103,27 @@ class Bundle(Mapping[str, np.ndarray]):
             raise locate.damaged(path, f"in the tensor {key!r}, {error}") from None
 
     def _join(self, key: str, entry: Any) -> np.ndarray:
-        pieces = []
-        for extents in map(piece_extents, entry.slices):
+        pieces, shape = [], shape_of(entry.shape) or ()
+        listed = [tuple(piece_extents(piece)) for piece in entry.slices]
+        if len(set(listed)) < len(listed) or {len(extents) for extents in listed} != {len(shape)}:
+            raise locate.damaged(self._index, f"the slices of {key!r} repeat, or have other axes than it")
+        for extents in listed:
             piece = self._entries.get(piece_key(self._keys[key], extents))
             if piece is None or piece.slices:
                 raise locate.damaged(self._index, f"a slice of {key!r} is missing")
             pieces.append((region(extents), self._read(key, piece)))
-        shape = shape_of(entry.shape) or ()
+        uncovered = locate.damaged(self._index, f"the slices of {key!r} do not cover it")
         if sum(piece.size for _, piece in pieces) != np.prod(shape, dtype=object):
-            raise locate.damaged(self._index, f"the slices of {key!r} do not cover it")
-        whole = np.zeros(shape, pieces[0][1].dtype)
+            raise uncovered
+        try:
+            whole, is_covered = np.zeros(shape, pieces[0][1].dtype), np.zeros(shape, bool)
+        except (ValueError, MemoryError):
+            raise uncovered from None
         for place, piece in pieces:
-            if whole[place].shape != piece.shape:
-                raise locate.damaged(self._index, f"a slice of {key!r} lies outside it")
-            whole[place] = piece
+            if whole[place].shape != piece.shape or piece.dtype != whole.dtype:
+                raise locate.damaged(self._index, f"a slice of {key!r} does not fit it")
+            whole[place], is_covered[place] = piece, True
+        if not is_covered.all():
+            raise uncovered
         whole.flags.writeable = False
         return whole

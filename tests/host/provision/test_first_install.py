@@ -1,10 +1,8 @@
 """From a bare phone to a running agent."""
 
-import os
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -88,12 +86,9 @@ def test_a_push_may_be_cut_anywhere():
                 assert time.monotonic() < deadline, "The shell did not clean up"
                 time.sleep(0.01)
 
-        # What a cut between two commands leaves is swept up later, once it is old.
+        # What a cut between two commands leaves is swept up by the next command.
         cut(base_bytes - 100_000)
         (root / "incoming/left").mkdir()
-        for path in root.glob("incoming/*"):
-            with suppress(FileNotFoundError):
-                os.utime(path, (0, 0))
         cut(base_bytes + 5_000_000)
         with connection_to(phone.serial) as connection:
             connection.folders(plan_for("cpu"))

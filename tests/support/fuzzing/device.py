@@ -16,16 +16,12 @@ from edgeagent import errors
 from edgeagent.arrays import to_array, to_value
 from edgeagent.model.write import write_model
 from edgeagent.protocol import Channel, pack_values, raise_if_error, unpack_values
-from edgehost.backends import candidates
-from edgehost.bench.heat import Thermometer
-from edgehost.bench.session import Session
 from edgehost.deploy import deploy, manage
 from edgehost.diagnose.command import Diagnosis
 from edgehost.inspection import Inspection
 from edgehost.job import Job
 from edgehost.options import Options
 from edgehost.report.text import render_text
-from edgehost.results import Report
 from edgehost.script import Script, run_script
 from edgehost.verify import Checker
 from edgehost.verify.child import Child
@@ -36,7 +32,7 @@ from support.models import dense_model
 
 HEADER, PAYLOAD, ERROR = range(3)
 _ERRORS = [name for name, kind in vars(errors).items() if isinstance(kind, type) and name != "Any"]
-_OPTIONS = Options(backend="cpu", threads=1, runs=8, profile=True)
+_OPTIONS = Options(backend="cpu", threads=1)
 _INPUT = np.ones((1, 4), np.float32)
 
 
@@ -105,9 +101,8 @@ class Target:
         return _shown(Diagnosis(Checker(self._job, self._child), self.out).run(phone))
 
     def command_bench(self, phone):
-        session = Session(phone, Checker(self._job, self._child), Thermometer(phone, 0))
-        rows = [result for _, result in session.run(candidates(phone, _OPTIONS))]
-        return _shown(Report(command="bench", results=rows))
+        with mock.patch("edgehost.bench.sweep.Child", lambda _: mock.Mock(wraps=self._child, close=str)):
+            return _shown(phone.bench(self._model, backend="cpu", threads=1, runs=8, profile=True, cool=0))
 
     def command_status(self, phone):
         return _shown(manage.status(phone))

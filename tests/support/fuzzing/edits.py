@@ -8,8 +8,9 @@ _MAX_EDITS = 4
 DELETE, DOUBLE, RENAME, NEST, BORROW = "delete", "double", "rename", "nest", "borrow"
 CHANGES = (
     None, True, False, 0, 1, 2, -1, 7, 255, 2**31, 2**39, 2**64, 10**400, 0.0, 0.5, -0.5, 1e-320, 1e308,
-    float("nan"), float("inf"), "", ".", "..", "../outside", "/", "a\0b", "\ud800", "\x1b[2J<&", "x" * 5000, "string",
-    "int4", "int8", "bool", "float64", "pass", "wrong", "gpu", "nnapi:", "external:", "numpy", "{", "[]", "[[]]", "null",
+    float("nan"), float("inf"), "", ".", "..", "../outside", "/", "a\0b", "\ud800", "\x1b[2J<&",
+    "x" * 5000, "string", "int4", "int8", "bool", "float64", "pass", "wrong", "gpu", "nnapi:", "external:",
+    "numpy", "{", "[]", "[[]]", "null",
     [], [None], [0], [-1], [2**39, 2**39, 0], [1] * 33, [""], [[]], [{}], {}, {"": None}, {"crash": 1}, {"hang": ""},
     DELETE, DOUBLE, RENAME, NEST, BORROW,
 )  # fmt: skip
