@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
 from edgeagent.delegates import survey
+from edgeagent.delegates.base import Monitor
 from edgeagent.delegates.litert import api
+from edgeagent.delegates.litert.cancellation import Cancellation
 from edgeagent.delegates.litert.loader import load_model
 from edgeagent.delegates.litert.operators import Operator, PythonOperators
 from edgeagent.delegates.litert.options import Options, to_toml
@@ -27,6 +29,7 @@ class Compiled:
     ) -> None:
         self.runtime = runtime
         self.cache_status = ""
+        self.cancellation: Cancellation | None = None
         self._model = model = with_sound_signatures(model)
         self.library = library = runtime.library
         self.operators = PythonOperators(operators)
@@ -52,6 +55,10 @@ class Compiled:
     def close(self) -> None:
         with self.runtime.capture():
             self._finalizer()
+
+    def obey(self, monitor: Monitor) -> None:
+        if self.cancellation is None:
+            self.cancellation = Cancellation(self.library, self.handle, monitor)
 
     def signature_index(self, signature: Signature) -> int:
         return self._signatures.index(signature.subgraph)

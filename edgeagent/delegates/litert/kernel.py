@@ -84,7 +84,10 @@ class LiteRtKernel(Kernel):
         call.inputs[position].write(data)
 
     def invoke(self) -> None:
-        if status := (self._call or self._bind()).run():
+        call = self._call or self._bind()
+        if self.monitor:
+            self.compiled.obey(self.monitor)
+        if status := call.run():
             self._fail(status)
 
     def read(self, position: int) -> Value:
@@ -142,12 +145,23 @@ class LiteRtKernel(Kernel):
     def _bind(self) -> Call:
         """The buffers for the selected signature at its present shapes."""
         call = self._calls.pop(self.signature.subgraph, None)
-        if call is None or call.shapes != self._shapes:
+        if call is None:
             call = self._allocate()
+        elif call.shapes != self._shapes:
+            call = self._reallocate()
         ports = zip(self.signature.inputs, self._shapes, strict=True)
         self._expected = [(port.dtype, shape, byte_size(port.dtype, shape)) for port, shape in ports]
         self._call = self._calls[self.signature.subgraph] = call
         return call
+
+    def _reallocate(self) -> Call:
+        try:
+            return self._allocate()
+        except Unsupported:
+            if not self._config.is_accelerator or self._has_hidden_state:
+                raise
+        # A run leaves tensors of IF and WHILE dynamic, which an accelerator then refuses. A new compile has none.
+        return self._allocate()
 
     def _allocate(self) -> Call:
         if self.compiled.cache_status and self._would_misuse_cache():
@@ -177,8 +191,14 @@ class LiteRtKernel(Kernel):
         )
 
     def _fail(self, status: int) -> None:
-        self.compiled.operators.raise_failure()
+        self._raise_from_callbacks()
         # Capturing the log would slow every run, so a run that failed is repeated to hear why.
         with self.compiled.runtime.explained("run the model"):
             self._bind().run()
+            self._raise_from_callbacks()
             raise api.StatusError("RunCompiledModel", status)
+
+    def _raise_from_callbacks(self) -> None:
+        if self.compiled.cancellation:
+            self.compiled.cancellation.raise_cause()
+        self.compiled.operators.raise_failure()

@@ -3,7 +3,7 @@ import pytest
 
 from edgeagent import Interpreter
 from edgeagent.arrays import to_array, to_value
-from edgeagent.delegates import Delegate, Environment, Evidence, Kernel
+from edgeagent.delegates import Delegate, Environment, Evidence, Kernel, create_delegate
 from edgeagent.errors import Cancelled, Unsupported
 from edgeagent.interpreter.executor import Executor
 from edgeagent.model.schema import schema
@@ -211,6 +211,19 @@ def test_a_delegate_hears_of_cancellation():
     with executor.profile() as events, pytest.raises(Cancelled):
         executor.main.run([rows(1)])
     assert events == []
+
+
+def test_a_loop_inside_a_native_partition_can_be_cancelled():
+    sketch = Sketch(shape=(1, WIDTH))
+    x = sketch.input()
+    executor = Executor(sketch.finish(sketch.loop(x, x, turns=100)))
+    executor.add_delegate(create_delegate(Config("builtin")))
+    assert steps(executor.main) == [(0,)]
+    executor.should_cancel = iter([*[False] * 20, True]).__next__
+    with pytest.raises(Cancelled):
+        executor.main.run([rows(1)])
+    executor.should_cancel = None
+    assert_right(executor)
 
 
 def test_a_node_that_nothing_runs_is_reported_with_the_backends_own_reason():

@@ -10,7 +10,7 @@ from edgeagent.errors import Unsupported
 from edgeagent.model.file import ModelFile
 from edgeagent.model.graph import Model, Node, SignatureDef, Tensor
 from edgeagent.model.write import write_model
-from support import corpus
+from support import corpus, graphs
 from support.child import in_child
 from support.classic import assert_right, conv_model, run, run_once, sample
 from support.litert import add, delegate, floats, graph_file, numbers, offset_graph, on_gpu
@@ -33,6 +33,17 @@ def test_runs_a_whole_model_and_names_the_driver_each_time():
         assert_right(outputs, model, sample(model))
         assert (evidence.delegated_nodes, evidence.nodes, evidence.api) == (5, [0, 1, 2, 3, 4], "WebGPU")
         assert "SwiftShader" in evidence.driver
+
+
+def test_a_model_with_a_branch_can_be_resized_after_a_run():
+    model, counts = graphs.chain("ADD", "branch"), (1, 3, 5)
+
+    def child():
+        with delegate("gpu:fp32").prepare(model) as kernel:
+            return [run(kernel, [graphs.rows(count)]) for count in counts]
+
+    for count, outputs in zip(counts, on_gpu(child), strict=True):
+        graphs.assert_close(outputs, graphs.infer(graphs.stock(model), [graphs.rows(count)]))
 
 
 def test_fp16_really_rounds():
