@@ -169,7 +169,7 @@ class BaseInterpreter:
         tensor, entry = self._catalogue.tensor(subgraph, index), self._session.entry(subgraph)
         array = np.asarray(value)
         is_text = array.dtype.kind in "OSU"
-        if (np.bytes_ if is_text else array.dtype) != scalar_type(tensor):
+        if (np.bytes_ if is_text else array.dtype.newbyteorder("=")) != scalar_type(tensor):
             given = "STRING" if is_text else array.dtype.name.upper()
             raise ValueError(
                 f"Cannot set tensor: Got value of type {given} but expected type {tensor.dtype.upper()} "

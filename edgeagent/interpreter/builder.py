@@ -106,6 +106,8 @@ class GraphBuilder:
             and set(outputs.values()) <= set(self.graph.outputs)
         ):
             raise InputError(f"Signature {key!r} may name only the subgraph's own inputs and outputs.")
+        if any(signature.key == key for signature in self.model.signatures):
+            raise InputError(f"The model has a signature {key!r} already. Choose another key.")
         self.model.signatures.append(SignatureDef(key, self.number, dict(inputs), dict(outputs)))
 
     def drop_unused_inputs(self) -> None:

@@ -67,7 +67,8 @@ class KernelSession:
             self.kernel.reset()
 
     def close(self) -> None:
-        self._selected.forget_outputs()
+        for entry in self._entries.values():
+            entry.release()
         self.kernel.close()
 
 
@@ -101,9 +102,8 @@ class KernelEntry:
     def resize(self, index: int, shape: Shape) -> None:
         if shape != self._shapes[index]:
             self._shapes[index] = shape
-            self._is_allocated = False
             self._inferred = None
-            self.forget_outputs()
+            self.release()
 
     def allocate(self) -> None:
         if not self._is_allocated:
@@ -167,9 +167,10 @@ class KernelEntry:
             self._saved_outputs = {index: self.read(index).copy() for index in self._positions}
         self._is_bound = self._has_outputs = False
 
-    def forget_outputs(self) -> None:
+    def release(self) -> None:
+        """Forget the outputs, and be unusable until the next `allocate`."""
         self._saved_outputs = {}
-        self._is_bound = self._has_outputs = False
+        self._is_allocated = self._is_bound = self._has_outputs = False
 
     def _bind(self) -> None:
         self._session.select(self)

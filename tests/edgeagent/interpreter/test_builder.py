@@ -45,3 +45,10 @@ def test_mistakes_are_refused_and_change_nothing(mistake, cause):
     with pytest.raises(InputError, match=cause):
         mistake(builder)
     assert builder.model == started().model
+
+
+def test_a_signatures_key_is_used_once():
+    builder = started()
+    builder.add_signature("twice", {}, {})
+    with pytest.raises(InputError, match="'twice' already"):
+        builder.add_signature("twice", {}, {})

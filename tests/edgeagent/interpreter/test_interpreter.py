@@ -268,6 +268,19 @@ def test_the_executor_takes_over_from_a_whole_kernel_at_the_same_shapes():
     assert interpreter.evidence.nodes == [1]
 
 
+@pytest.mark.parametrize("backend", ["numpy", "cpu"])
+def test_a_closed_interpreter_gives_no_outputs(backend):
+    with edgeagent.Interpreter(model_content=DENSE, backend=backend) as interpreter:
+        infer(interpreter, [rows(1)])
+    with pytest.raises(ValueError, match="not allocated"):
+        interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+
+
+def test_an_input_in_the_other_byte_order_keeps_its_values():
+    interpreter = edgeagent.Interpreter(model_content=DENSE)
+    np.testing.assert_array_equal(infer(interpreter, [rows(2).astype(">f4")]), infer(interpreter, [rows(2)]))
+
+
 def test_importing_the_package_loads_no_numpy():
     subprocess.run(
         [sys.executable, "-c", "import sys, edgeagent; assert 'numpy' not in sys.modules"], check=True
