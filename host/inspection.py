@@ -39,6 +39,7 @@ class Inspection:
             "signatures": [_signature(file.signature(key)) for key in keys if key],
             "subgraphs": len(model.subgraphs),
             "total_nodes": len(nodes),
+            "folded_nodes": len(set(self._executor.main.shapes.folded.values())),
             "operators": dict(Counter(node.op for node in nodes).most_common()),
             "without_numpy_kernel": sorted({g.source.nodes[n].op for g in graphs for n in g.nodes.refusals}),
             "metadata": list(model.metadata),

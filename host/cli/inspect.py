@@ -91,6 +91,8 @@ def _model_lines(model: Description) -> Iterator[str]:
         yield "\nAttached files: " + ", ".join(model["attachments"])
     if model["backends"]:
         yield "\nPartitions"
+        if folded := model["folded_nodes"]:
+            yield f"  ({_count(folded, 'node')} on weights and shapes can be computed before a run)"
         yield from _table([[row["device"], row["backend"], _partitions(row)] for row in model["backends"]])
 
 

@@ -24,7 +24,7 @@ def test_a_model_is_described_with_no_device(model):
         "variable_bytes": 0,
         "dynamic_tensors": 0,
     }
-    assert described["backends"] == []
+    assert (described["backends"], described["folded_nodes"]) == ([], 0)
 
 
 @pytest.mark.phone
