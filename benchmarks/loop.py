@@ -162,7 +162,7 @@ def commands() -> bool:
     for link, speed in LINKS.items():
         with scratch() as folder, phones(PhoneSpec(link=speed)):
             for model in (corpus_model("vww_96_float"), saved_dense_model(folder, 100)):
-                edge("deploy", model, *CPU, "--save", folder / "result.json")
+                edge("deploy", model, *CPU, "--output", folder / "result.json")
                 rows += [
                     (link, model.stat().st_size / 1e6, *row) for row in each_command(model, folder).items()
                 ]
