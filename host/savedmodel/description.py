@@ -18,23 +18,20 @@ from edgehost.savedmodel.tracing.program import Program
 def describe(path: locate.PathLike) -> dict[str, Any]:
     """Tags, signatures, variables and assets, ready for JSON. Every checksum is verified on the way."""
     saved = None if locate.is_checkpoint(path) else SavedModel(path)
+    meta_graphs = saved.meta_graphs if saved else []
     arrays = dict(read_variables(path))
-    names = _object_names(path, arrays)
-    assets = set()
-    for meta_graph in saved.meta_graphs if saved else ():
-        program = Program(saved, meta_graph, arrays)
-        assets |= {asset.name for asset in program.assets.values()}
-        for variable in program.variables:
-            if variable.initial is not None:  # A restored value bears its checkpoint key.
-                names.setdefault(variable.initial.name, variable.name)
+    programs = [Program(saved, meta_graph, arrays) for meta_graph in meta_graphs] if saved else []
+    # A restored value bears its checkpoint key as its name.
+    restored = [variable for program in programs for variable in program.variables]
+    names = {variable.initial.name: variable.name for variable in reversed(restored) if variable.initial}
+    names |= _object_names(path, arrays)
+    arrays.pop(OBJECT_GRAPH_KEY, None)
     return {
         "format": "savedmodel" if saved else "checkpoint",
         "path": str(path),
-        "meta_graphs": list(map(_meta_graph, saved.meta_graphs if saved else ())),
-        "variables": [
-            _variable(key, names.get(key), array) for key, array in arrays.items() if key != OBJECT_GRAPH_KEY
-        ],
-        "assets": sorted(assets),
+        "meta_graphs": list(map(_meta_graph, meta_graphs)),
+        "variables": [_variable(key, names.get(key), array) for key, array in arrays.items()],
+        "assets": sorted({asset.name for program in programs for asset in program.assets.values()}),
     }
 
 

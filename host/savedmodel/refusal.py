@@ -11,6 +11,10 @@ class Refused(Exception):
     """An operator cannot be converted at all. The message is the cause; the tracer adds the node's name."""
 
 
+class Mismatch(Refused):
+    """Shapes do not fit each other."""
+
+
 class NoBuiltin(Refused):
     """No builtin computes this form of an operator, so it has to be a Flex operator."""
 

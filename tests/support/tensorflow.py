@@ -8,7 +8,7 @@ import pytest
 
 PYTHON = Path(__file__).parents[2] / ".venv/tensorflow/bin/python"
 SCRIPTS = Path(__file__).with_name("tensorflow_scripts")
-QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
+SETTINGS = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0", "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def python():
@@ -24,6 +24,8 @@ def command(script, *arguments):
 
 def run(script, *arguments):
     """Run one of `tensorflow_scripts`. Starting TensorFlow takes seconds, so give each call much to do."""
-    done = subprocess.run(command(script, *arguments), env=os.environ | QUIET, capture_output=True, text=True)
+    done = subprocess.run(
+        command(script, *arguments), env=os.environ | SETTINGS, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr[-4000:]
     return done.stdout

@@ -2,6 +2,7 @@
 
 from edgehost.savedmodel.fusion.epilogues import fuse_epilogues
 from edgehost.savedmodel.fusion.patterns import replace_patterns
+from edgehost.savedmodel.fusion.prologues import fuse_prologues
 from edgehost.savedmodel.ir.graph import Graph
 from edgehost.savedmodel.ir.prune import prune
 
@@ -11,3 +12,5 @@ def fuse(root: Graph) -> None:
         replace_patterns(graph)
         prune(graph)
         fuse_epilogues(graph)
+        fuse_prologues(graph)
+        prune(graph)

@@ -2,10 +2,8 @@
 
 from collections import Counter
 
-import numpy as np
-
 from edgeagent.model.schema import schema
-from edgehost.savedmodel.ir.dims import is_static, product, to_sizes
+from edgehost.savedmodel.fusion.operands import like, per_channel, scale_factors
 from edgehost.savedmodel.ir.graph import Graph, Op, Value
 
 _ACTIVATION = "fusedActivationFunction"
@@ -18,7 +16,7 @@ _TAKE_ACTIVATIONS = (*_CHANNEL_AXES, "ADD", "SUB", "MUL", "DIV")
 
 
 def fuse_epilogues(graph: Graph) -> None:
-    uses = Counter([*(value for op in graph.ops for value in op.inputs), *graph.outputs])
+    uses = graph.uses()
     replacements: dict[Value, Value] = {}
     kept = []
     for op in graph.ops:
@@ -53,37 +51,16 @@ def _fuse_arithmetic(earlier: Op, op: Op) -> bool:
     if op.kind not in ("ADD", "SUB", "MUL", "DIV") or earlier.kind not in _CHANNEL_AXES:
         return False
     weights, bias = earlier.inputs[1], earlier.inputs[-1]
-    operand = _per_channel(op, bias.constant.size)
+    operand = per_channel(op, bias.constant.size)
     if operand is None:
         return False
     if op.kind in ("ADD", "SUB"):
-        earlier.inputs[-1] = _like(bias, bias.constant + (operand if op.kind == "ADD" else -operand))
+        earlier.inputs[-1] = like(bias, bias.constant + (operand if op.kind == "ADD" else -operand))
         return True
-    with np.errstate(all="ignore"):
-        factors = operand if op.kind == "MUL" else 1 / operand
-    if weights.array is None or not np.isfinite(factors).all():
+    factors = scale_factors(op, operand)
+    if weights.array is None or factors is None:
         return False
     along = factors.reshape(-1, *[1] * (weights.rank - 1 - _CHANNEL_AXES[earlier.kind]))
-    earlier.inputs[1] = _like(weights, weights.array * along)
-    earlier.inputs[-1] = _like(bias, bias.constant * factors)
+    earlier.inputs[1] = like(weights, weights.array * along)
+    earlier.inputs[-1] = like(bias, bias.constant * factors)
     return True
-
-
-def _per_channel(op: Op, channels: int) -> np.ndarray | None:
-    """The constant operand, as a number for each channel. A reshape may have spread those over several axes."""
-    x, operand = op.inputs
-    if operand.array is None or x.known_shape is None or x.shape != op.outputs[0].known_shape:
-        return None
-    if operand.array.size == 1:
-        return np.broadcast_to(operand.array.reshape(1), channels)
-    for count in range(1, x.rank + 1):
-        trailing = x.shape[-count:]
-        if is_static(trailing) and product(trailing) == channels and product(operand.shape[:-count]) == 1:
-            return np.broadcast_to(
-                operand.array.reshape(operand.array.shape[-count:]), to_sizes(trailing)
-            ).ravel()
-    return None
-
-
-def _like(old: Value, array: np.ndarray) -> Value:
-    return Value(old.dtype, array.shape, array, old.name)

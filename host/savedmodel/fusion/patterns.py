@@ -1,7 +1,7 @@
 """Recognises the activations that TensorFlow spells out, however their constant factors are arranged."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from edgehost.savedmodel.ir.arithmetic import multiply, unary
 from edgehost.savedmodel.ir.emit import emit
@@ -12,15 +12,20 @@ MAX_PEELED = 4  # Operators with a constant that are looked through, which bound
 
 
 def replace_patterns(graph: Graph) -> None:
+    _apply(graph, _ACTIVATIONS)
+    _apply(graph, _SIMPLIFICATIONS)  # Only now, as merging factors would hide an activation's input.
+
+
+def _apply(graph: Graph, rules: Mapping[str, Callable[[Op], Value | None]]) -> None:
     ops, graph.ops, graph.emitted = graph.ops, [], {}
     replacements: dict[Value, Value] = {}
     with graph.building():
         for op in ops:
             op.inputs = [replacements.get(value, value) for value in op.inputs]
             graph.ops.append(op)  # If it is replaced, it will be pruned.
-            if op.kind in _RULES and op.outputs[0].dtype == "float32":
+            if op.kind in rules and op.outputs[0].dtype == "float32":
                 graph.label = op.outputs[0].name
-                if (replacement := _RULES[op.kind](op)) is not None:
+                if (replacement := rules[op.kind](op)) is not None:
                     replacements[op.outputs[0]] = replacement
     graph.substitute(replacements)
 
@@ -59,13 +64,15 @@ def _scaled(x: Value, factor: float) -> Value:
     return x if _near(factor, 1) else multiply(x, factor)
 
 
-def _product(op: Op) -> Value | None:
-    if _number(op) is not None:
-        forms = list(_affine_forms(op.outputs[0]))
-        if len(forms) > 2 and not forms[2][2] and 1e-30 < abs(forms[2][1]) < 1e30:
-            return _scaled(*forms[2][:2])
-        return None
-    for signal, gate in (op.inputs, op.inputs[::-1]) if op.kind == "MUL" else ():
+def _merged_factors(op: Op) -> Value | None:
+    forms = list(_affine_forms(op.outputs[0]))
+    if len(forms) > 2 and not forms[2][2] and 1e-30 < abs(forms[2][1]) < 1e30:
+        return _scaled(*forms[2][:2])
+    return None
+
+
+def _gated_product(op: Op) -> Value | None:
+    for signal, gate in op.inputs, op.inputs[::-1]:
         for x, factor, shift in _affine_forms(signal):
             for base, scale, offset in _affine_forms(gate):
                 if not shift and base.producer and (gated := _gated(x, base.producer, offset / scale)):
@@ -137,11 +144,5 @@ def _unflattened_dense(op: Op) -> Value | None:
     return emit("FULLY_CONNECTED", [source, *dense.inputs[1:]], shape, keepNumDims=True)
 
 
-_RULES = {
-    "MUL": _product,
-    "DIV": _product,
-    "ADD": _leaky_sum,
-    "MINIMUM": _clamp,
-    "MAXIMUM": _clamp,
-    "RESHAPE": _unflattened_dense,
-}
+_ACTIVATIONS = {"MUL": _gated_product, "ADD": _leaky_sum, "MINIMUM": _clamp, "MAXIMUM": _clamp}
+_SIMPLIFICATIONS = {"MUL": _merged_factors, "DIV": _merged_factors, "RESHAPE": _unflattened_dense}

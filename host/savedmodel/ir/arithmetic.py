@@ -7,7 +7,7 @@ from edgeagent.model.graph import DTYPES
 from edgehost.savedmodel.ir import builtins
 from edgehost.savedmodel.ir.dims import Shape, broadcast, checked_axis
 from edgehost.savedmodel.ir.emit import emit
-from edgehost.savedmodel.ir.graph import Value, constant, scalar_of
+from edgehost.savedmodel.ir.graph import Value, constant
 from edgehost.savedmodel.refusal import NoBuiltin
 
 Operand = Value | float
@@ -28,7 +28,8 @@ def binary(kind: str, left: Operand, right: Operand) -> Value:
     if kind in _COMMUTATIVE and x.array is not None and y.array is None:
         x, y = y, x
     shape = _broadcast_shape(x, y)
-    if kind in _NEUTRAL and scalar_of(y) == _NEUTRAL[kind] and y.rank <= len(x.known_shape or ()):
+    keeps_shape = y.known_shape == () or (shape is not None and shape == x.known_shape)
+    if kind in _NEUTRAL and keeps_shape and y.array is not None and (y.array == _NEUTRAL[kind]).all():
         return x
     if x.dtype in _SMALL_INTEGERS and not builtins.accepts(kind, x.dtype):
         result = binary(kind, cast(x, "int32"), cast(y, "int32"))

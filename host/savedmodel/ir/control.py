@@ -66,8 +66,8 @@ def _close(graphs: list[Graph]) -> list[Value]:
     captured: dict[Value, None] = {}
     for graph in graphs:
         prune(graph)
-        used = [*(value for op in graph.ops for value in op.inputs), *graph.outputs]
-        captured |= dict.fromkeys(value for value in used if value.array is None and value.graph is not graph)
+        outer = (value for value in graph.uses() if value.array is None and value.graph is not graph)
+        captured |= dict.fromkeys(outer)
     for graph in graphs:
         graph.substitute(
             {value: graph.add_input(value.dtype, value.known_shape, value.name) for value in captured}

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgehost.savedmodel.refusal import Refused
+from edgehost.savedmodel.refusal import Mismatch, Refused
 
 
 @dataclass(order=True, unsafe_hash=True)
@@ -57,7 +57,7 @@ def is_static(shape: Sequence[Any] | None) -> bool:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    return math.prod(dims)  # type: ignore[arg-type]
+    return math.prod(dims)
 
 
 def quotient(dividend: Dim, divisor: Dim) -> Dim | None:
@@ -87,7 +87,7 @@ def agreed(*dims: Dim) -> Dim:
     """The most that is known of sizes that must be equal."""
     known = {dim for dim in dims if isinstance(dim, int)}
     if len(known) > 1:
-        raise Refused(f"the sizes {sorted(known)} should be equal")
+        raise Mismatch(f"the sizes {sorted(known)} should be equal")
     return known.pop() if known else dims[0]
 
 

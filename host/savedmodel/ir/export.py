@@ -58,20 +58,18 @@ def _separate_outputs(graph: Graph, is_loop_body: bool = False) -> None:
 class _Exporter:
     def __init__(self, graphs: list[Graph]) -> None:
         self.graphs = graphs
+        self._names: Counter[str] = Counter()  # Google's quantizer wants them unique in the whole model.
         self._buffers: dict[bytes, bytes] = {}  # The writer stores one object once.
 
     def subgraph(self, graph: Graph) -> Subgraph:
         subgraph = Subgraph(name=graph.name)
         indices: dict[object, int] = {}
-        names: Counter[str] = Counter()
 
         def index(values: Sequence[Value]) -> tuple[int, ...]:
             keys = list(map(key_of, values))
             for key, value in zip(keys, values, strict=True):
                 if key not in indices:
-                    name = f"{value.name};{names[value.name]}" if names[value.name] else value.name
-                    names[value.name] += 1
-                    indices[key] = subgraph.add_tensor(self._tensor(value, name))
+                    indices[key] = subgraph.add_tensor(self._tensor(value))
             return tuple(indices[key] for key in keys)
 
         subgraph.inputs, subgraph.outputs = index(graph.inputs), index(graph.outputs)
@@ -96,7 +94,9 @@ class _Exporter:
                 self.graphs.append(graph)
         return {option: self.graphs.index(graph) for option, graph in op.subgraphs.items()}
 
-    def _tensor(self, value: Value, name: str) -> Tensor:
+    def _tensor(self, value: Value) -> Tensor:
+        name = f"{value.name};{self._names[value.name]}" if self._names[value.name] else value.name
+        self._names[value.name] += 1
         if value.dtype not in DTYPES:
             raise ConversionError(
                 f"{name!r} is of the type {value.dtype}, which LiteRT lacks. Use another type."

@@ -1,5 +1,6 @@
 """Values, operators and graphs. New operators go to the graph of the innermost `with graph.building()`."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -82,7 +83,7 @@ class Graph:
         self.inputs: list[Value] = []
         self.ops: list[Op] = []
         self.outputs: list[Value] = []
-        self.label = parent.label if parent else name  # The name for new values.
+        self.label: str = parent.label if parent else name  # The name for new values.
         self.emitted: dict[Any, list[Value]] = {}
 
     @contextmanager
@@ -106,6 +107,9 @@ class Graph:
 
     def can_see(self, value: Value) -> bool:
         return value.graph is self or (self.parent is not None and self.parent.can_see(value))
+
+    def uses(self) -> Counter[Value]:
+        return Counter([*(value for op in self.ops for value in op.inputs), *self.outputs])
 
     def substitute(self, replacements: dict[Value, Value]) -> None:
         for op in self.ops:

@@ -59,11 +59,8 @@ def reshape(x: Value, sizes: Sequence[Dim]) -> Value:
         rest = quotient(product(x.shape), product(dim for dim in asked if dim != -1))
         asked[asked.index(-1)] = -1 if rest is None else rest
     shape = from_sizes(asked)
-    if is_static(x.known_shape) and (
-        -1 in asked or (is_static(shape) and product(shape) != product(x.shape))
-    ):
-        if is_static(asked):
-            raise Refused(f"a tensor of the shape {list(x.shape)} cannot take the shape {list(sizes)}")
+    if is_static(x.known_shape) and is_static(asked) and product(shape) != product(x.shape):
+        raise Refused(f"a tensor of the shape {list(x.shape)} cannot take the shape {list(sizes)}")
     if earlier := x.made_by("RESHAPE", "EXPAND_DIMS", "SQUEEZE"):
         x = earlier.inputs[0]
     if shape == x.known_shape:
@@ -71,6 +68,13 @@ def reshape(x: Value, sizes: Sequence[Dim]) -> Value:
     flat = to_sizes(shape)
     has_one_solution = flat.count(-1) == 0 or (flat.count(-1) == 1 and 0 not in flat)
     return emit("RESHAPE", [x, constant(flat) if has_one_solution else shape_value(asked)], shape)
+
+
+def with_rank(x: Value, rank: int) -> Value:
+    """For an operator that takes only this rank."""
+    if x.known_shape is not None:
+        return x
+    return emit("RESHAPE", [x, measured_shape(x)], tuple(fresh() for _ in range(rank)))
 
 
 def expand_dims(x: Value, axis: int) -> Value:
@@ -133,6 +137,8 @@ def gather(x: Value, indices: Value, axis: int = 0, batch_dims: int = 0) -> Valu
     if indices.dtype != "int64":
         indices = cast(indices, "int32")
     axis = checked_axis(axis, x.rank)
+    if x.dtype == "string" and x.rank > 1:
+        raise NoBuiltin("GATHER takes strings only in a vector")
     if indices.known_shape is None:
         return emit("GATHER", [x, indices], None, axis=axis, batchDims=batch_dims)
     shape = replaced(x.shape, axis, *indices.shape[batch_dims:])
@@ -157,15 +163,17 @@ def pad(x: Value, amounts: Sequence[Sequence[int]], filler: Value | None = None)
     return emit("PADV2", [x, constant(amounts), filler], shape)
 
 
-def fill(shape: Shape, filler: Value) -> Value:
-    return emit("FILL", [shape_value(shape), filler], shape, filler.dtype)
+def fill(shape: Shape | None, filler: Value, sizes: Value | None = None) -> Value:
+    """`sizes` is the shape as a tensor, where `shape` does not suffice to make that."""
+    sizes = sizes or shape_value(shape or ())
+    if builtins.accepts("FILL", filler.dtype):
+        return emit("FILL", [sizes, filler], shape, filler.dtype)
+    return emit("BROADCAST_TO", [filler, sizes], shape)
 
 
-def fill_like(x: Value, number: int) -> Value:
-    filler = constant(b"" if x.dtype == "string" else number, x.dtype)
-    if x.known_shape is None:
-        return emit("FILL", [measured_shape(x), filler], None, x.dtype)
-    return fill(x.shape, filler)
+def plain_scalar(number: int, dtype: str) -> Value:
+    """The zero of strings is the empty one."""
+    return constant(b"" if dtype == "string" else number, dtype)
 
 
 def iota(count: Dim) -> Value:

@@ -6,8 +6,8 @@ import numpy as np
 
 from edgehost.savedmodel.ir import layout
 from edgehost.savedmodel.ir.arithmetic import cast
-from edgehost.savedmodel.ir.dims import Dim, fresh, is_static, quotient
-from edgehost.savedmodel.ir.emit import emit, sizes_in
+from edgehost.savedmodel.ir.dims import Dim, fresh, from_sizes, plus, quotient
+from edgehost.savedmodel.ir.emit import emit
 from edgehost.savedmodel.ir.graph import Value, constant
 from edgehost.savedmodel.lowering.registry import lowers
 from edgehost.savedmodel.lowering.windows import (
@@ -44,6 +44,7 @@ def _no_bias(channels: Dim) -> Value:
 
 @lowers("Conv2D DepthwiseConv2dNative Conv3D")
 def _convolution(node: Node, x: Value, filters: Value) -> Value:
+    x = layout.with_rank(x, filters.rank)
     if x.rank != filters.rank:
         raise NoBuiltin("it has several batch axes")
     x = explicitly_padded(node, to_channels_last(node, x))
@@ -83,10 +84,10 @@ def _transposed_convolution(node: Node, sizes: Value, filters: Value, x: Value) 
 @lowers("SpaceToBatchND")
 def _space_to_batch(node: Node, x: Value, block: Value, amounts: Value) -> Value:
     steps = _block_steps(x, block)
-    extra = sizes_in(amounts) or [None] * (2 * len(steps))
-    dims: list[Dim] = []
-    for dim, step, before, after in zip(x.shape[1:-1], steps, extra[::2], extra[1::2], strict=True):
-        dims.append((dim + before + after) // step if is_static([dim, before, after]) else fresh())
+    padded = zip(x.shape[1:-1], _totals(amounts, len(steps)), steps, strict=True)
+    dims = from_sizes(
+        None if extra is None else quotient(plus(dim, extra), step) for dim, extra, step in padded
+    )
     shape = (x.shape[0] * math.prod(steps), *dims, x.shape[-1])
     return emit("SPACE_TO_BATCH_ND", [x, constant(steps), cast(amounts, "int32")], shape)
 
@@ -96,12 +97,15 @@ def _batch_to_space(node: Node, x: Value, block: Value, crops: Value) -> Value:
     steps = _block_steps(x, block)
     if dilated := _dilated_convolution(x, steps, crops):
         return dilated
-    extra = sizes_in(crops) or [None] * (2 * len(steps))
-    dims: list[Dim] = []
-    for dim, step, before, after in zip(x.shape[1:-1], steps, extra[::2], extra[1::2], strict=True):
-        dims.append(dim * step - before - after if is_static([dim, before, after]) else fresh())
+    cropped = zip(x.shape[1:-1], _totals(crops, len(steps)), steps, strict=True)
+    dims = from_sizes(None if lost is None else plus(dim * step, -lost) for dim, lost, step in cropped)
     shape = (quotient(x.shape[0], math.prod(steps)) or fresh(), *dims, x.shape[-1])
     return emit("BATCH_TO_SPACE_ND", [x, constant(steps), cast(crops, "int32")], shape)
+
+
+def _totals(pairs: Value, count: int) -> list[int | None]:
+    """What is added to each axis, or taken from it, if that is known."""
+    return [None] * count if pairs.array is None else pairs.array.sum(axis=1).tolist()
 
 
 def _block_steps(x: Value, block: Value) -> list[int]:

@@ -10,7 +10,7 @@ from edgehost.savedmodel.ir.emit import emit
 from edgehost.savedmodel.ir.graph import Value, constant, scalar_of
 from edgehost.savedmodel.ir.layout import expand_dims, reshape
 from edgehost.savedmodel.lowering.registry import lowers
-from edgehost.savedmodel.refusal import NoBuiltin
+from edgehost.savedmodel.refusal import Mismatch, NoBuiltin
 from edgehost.savedmodel.tracing.node import Node
 
 _UNARY = {
@@ -92,10 +92,12 @@ def _unary(node: Node, x: Value) -> Value:
 
 @lowers(" ".join(_BINARY))
 def _binary(node: Node, x: Value, y: Value) -> Value:
-    if not node.attr("incompatible_shape_error", True) and () not in (x.known_shape, y.known_shape):
-        if x.known_shape is None or x.known_shape != y.known_shape:
-            raise NoBuiltin("it compares tensors whose shapes need not fit")
-    return binary(_BINARY[node.op], x, y)
+    try:
+        return binary(_BINARY[node.op], x, y)
+    except Mismatch:
+        if node.attr("incompatible_shape_error", True):
+            raise
+        return constant(node.op == "NotEqual", "bool")  # As Python's == and != have it.
 
 
 @lowers(" ".join(_FORMULAS))
@@ -107,7 +109,7 @@ def _formula(node: Node, *inputs: Value) -> Value:
 
 @lowers("Relu")
 def _relu(node: Node, x: Value) -> Value:
-    return unary("RELU", x) if x.dtype == "float32" else binary("MAXIMUM", x, 0)
+    return binary("MAXIMUM", x, 0) if "int" in x.dtype else unary("RELU", x)
 
 
 @lowers("LeakyRelu")

@@ -34,6 +34,7 @@ def _pool(node: Node, x: Value, *given: Value) -> Value:
         options = window.options(dilated=False) | {"filterHeight": sizes[0], "filterWidth": sizes[1]}
         return emit(kind, [image], window.output_shape(image, image.shape[-1]), **options)
 
+    x = layout.with_rank(x, len(sizes) + 2)
     x = explicitly_padded(node, to_channels_last(node, x), constant(np.finfo(np.float32).min, "float32"))
     if x.rank == 4:
         return from_channels_last(node, pool(x, sizes, strides))

@@ -5,20 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgehost.savedmodel.ir import layout
 from edgehost.savedmodel.ir.arithmetic import add, binary, subtract
 from edgehost.savedmodel.ir.dims import Dim, Shape, is_static
 from edgehost.savedmodel.ir.emit import emit, sizes_in
 from edgehost.savedmodel.ir.graph import Value, constant, scalar_of
-from edgehost.savedmodel.ir.layout import (
-    concatenate,
-    dim_in,
-    expand_dims,
-    fill,
-    gather,
-    reshape,
-    shape_value,
-    size_value,
-)  # fmt: skip
 from edgehost.savedmodel.lowering.registry import lowers
 from edgehost.savedmodel.refusal import NoBuiltin
 from edgehost.savedmodel.tracing.handles import TensorList, Traced, Unusable
@@ -35,13 +26,13 @@ def filled(items: Traced, item_shape: Sequence[Dim | None] | None = None) -> Val
     known = [size for size in sizes or () if size is not None and size != -1]
     if sizes is None or len(known) < len(sizes):
         raise NoBuiltin("the shape of the list's items is unknown")
-    return fill((items.length, *known), constant(b"" if items.dtype == "string" else 0, items.dtype))
+    return layout.fill((items.length, *known), layout.plain_scalar(0, items.dtype))
 
 
 @lowers("TensorListReserve EmptyTensorList")
 def _reserve(node: Node, item_shape: Value, count: Value) -> TensorList:
     sizes = sizes_in(item_shape) if item_shape.rank == 1 else None
-    reserved = dim_in(count) if node.op == "TensorListReserve" else 0
+    reserved = layout.dim_in(count) if node.op == "TensorListReserve" else 0
     return TensorList(node.attr("element_dtype"), None, reserved, None if sizes is None else tuple(sizes))
 
 
@@ -57,7 +48,7 @@ def _stack(node: Node, items: Traced, item_shape: Value) -> Value:
 
 @lowers("TensorListGetItem TensorListGather", takes_handles=True)
 def _get(node: Node, items: Traced, index: Value, item_shape: Value) -> Value:
-    return gather(filled(items), index)
+    return layout.gather(filled(items), index)
 
 
 @lowers("TensorListSetItem", takes_handles=True)
@@ -65,25 +56,25 @@ def _set(node: Node, items: TensorList, index: Value, item: Value) -> TensorList
     stacked = filled(items, item.shape)
     row = _row(item, stacked.shape[1:])
     if items.grows or node.attr("resize_if_index_out_of_bounds", False):
-        lacking = binary("MAXIMUM", subtract(add(index, 1), size_value(stacked.shape[0])), 0)
-        stacked = concatenate(
-            [stacked, filled(TensorList(item.dtype, None, dim_in(lacking)), stacked.shape[1:])], 0
+        lacking = binary("MAXIMUM", subtract(add(index, 1), layout.size_value(stacked.shape[0])), 0)
+        stacked = layout.concatenate(
+            [stacked, filled(TensorList(item.dtype, None, layout.dim_in(lacking)), stacked.shape[1:])], 0
         )
     if stacked.shape[0] == 1:
         return replace(items, stacked=row)
-    start = concatenate([reshape(index, (1,)), constant([0] * item.rank)], 0)
+    start = layout.concatenate([layout.reshape(index, (1,)), constant([0] * item.rank)], 0)
     return replace(items, stacked=emit("DYNAMIC_UPDATE_SLICE", [stacked, row, start], stacked.shape))
 
 
 @lowers("TensorListPushBack", takes_handles=True)
 def _push(node: Node, items: TensorList, item: Value) -> TensorList:
     stacked = filled(items, item.shape)
-    return replace(items, stacked=concatenate([stacked, _row(item, stacked.shape[1:])], 0))
+    return replace(items, stacked=layout.concatenate([stacked, _row(item, stacked.shape[1:])], 0))
 
 
 @lowers("TensorListLength", takes_handles=True)
 def _length(node: Node, items: Traced) -> Value:
-    return size_value(items.length if isinstance(items, TensorList) else filled(items).shape[0])
+    return layout.size_value(items.length if isinstance(items, TensorList) else filled(items).shape[0])
 
 
 @lowers("TensorListScatterIntoExistingList", takes_handles=True)
@@ -97,12 +88,12 @@ def _scatter(node: Node, items: TensorList, stacked: Value, indices: Value) -> T
 def _array(node: Node, count: Value) -> Sequence[Traced]:
     sizes, grows = node.attr("element_shape", None), node.attr("dynamic_size", False)
     handle = Unusable("only reads, writes, stacks and unstacks of a TensorArray can be converted")
-    return handle, TensorList(node.attr("dtype"), None, dim_in(count), sizes, grows)
+    return handle, TensorList(node.attr("dtype"), None, layout.dim_in(count), sizes, grows)
 
 
 @lowers("TensorArrayReadV3 TensorArrayGatherV3", takes_handles=True)
 def _array_read(node: Node, handle: Traced, index: Value, flow: Traced) -> Value:
-    return gather(filled(flow), index)
+    return layout.gather(filled(flow), index)
 
 
 @lowers("TensorArrayWriteV3", takes_handles=True)
@@ -125,11 +116,11 @@ def _array_size(node: Node, handle: Traced, flow: Traced) -> Value:
 def _row(item: Value, item_shape: Shape) -> Value:
     """The item with a leading axis. If its shape may differ from the list's, a run in which it does fails."""
     if item.shape == item_shape:
-        return expand_dims(item, 0)
+        return layout.expand_dims(item, 0)
     pairs = zip(item.shape, item_shape, strict=False)
     if item.rank != len(item_shape) or any(is_static(pair) and pair[0] != pair[1] for pair in pairs):
         raise NoBuiltin("the list's items differ in shape")
-    return emit("RESHAPE", [item, shape_value((1, *item_shape))], (1, *item_shape))
+    return emit("RESHAPE", [item, layout.shape_value((1, *item_shape))], (1, *item_shape))
 
 
 def _counts_up(indices: Value) -> bool:

@@ -40,6 +40,7 @@ def matmul(x: Value, y: Value, flip_x: bool = False, flip_y: bool = False) -> Va
 
 @lowers("MatMul")
 def _matmul(node: Node, x: Value, y: Value) -> Value:
+    x, y = layout.with_rank(x, 2), layout.with_rank(y, 2)
     return matmul(x, y, node.attr("transpose_a", False), node.attr("transpose_b", False))
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from edgeagent.model.graph import DTYPES
-from edgehost.savedmodel.ir.arithmetic import cast, multiply, reduce, unary
+from edgehost.savedmodel.ir.arithmetic import binary, cast, multiply, reduce, unary
 from edgehost.savedmodel.ir.dims import checked_axis, fresh, replaced
 from edgehost.savedmodel.ir.emit import emit, emit_many
 from edgehost.savedmodel.ir.graph import Value, constant
-from edgehost.savedmodel.ir.layout import dim_in, reshape
+from edgehost.savedmodel.ir.layout import dim_in, expand_dims, iota, reshape
 from edgehost.savedmodel.lowering.registry import lowers
+from edgehost.savedmodel.refusal import NoBuiltin
 from edgehost.savedmodel.tracing.node import Node
 
 _REDUCTIONS = {
@@ -45,6 +46,9 @@ def _arg_extreme(node: Node, x: Value, axis: Value) -> Value:
     computed = "int64" if dtype == "int64" else "int32"
     kind = "ARG_MAX" if node.op == "ArgMax" else "ARG_MIN"
     shape = replaced(x.shape, position)
+    if x.dtype == "int64":  # The builtins lack this type, so look for the first element that is the extreme.
+        extreme = reduce(kind.replace("ARG", "REDUCE"), x, [position], keep_dims=True)
+        kind, x = "ARG_MAX", cast(binary("EQUAL", x, extreme), "int32")
     return cast(
         emit(kind, [x, constant(position)], shape, computed, outputType=DTYPES.index(computed)), dtype
     )
@@ -83,3 +87,14 @@ def _unique(node: Node, x: Value) -> Sequence[Value]:
 def _unsorted_segments(node: Node, x: Value, segments: Value, count: Value) -> Value:
     inputs = [x, cast(segments, "int32"), reshape(cast(count, "int32"), (1,))]
     return emit(_SEGMENT_REDUCTIONS[node.op], inputs, (dim_in(count), *x.shape[segments.rank :]))
+
+
+@lowers("DenseBincount")
+def _bincount(node: Node, x: Value, size: Value, weights: Value) -> Value:
+    """This is how Keras encodes categories."""
+    if 0 not in weights.shape:
+        raise NoBuiltin("its counts are weighted")
+    hits = binary("EQUAL", expand_dims(x, -1), cast(iota(dim_in(size)), x.dtype))
+    if node.attr("binary_output", False):
+        return cast(reduce("REDUCE_ANY", hits, [-2]), weights.dtype)
+    return cast(reduce("SUM", cast(hits, "int32"), [-2]), weights.dtype)

@@ -1,13 +1,26 @@
 """Shapes, and operators that join, split, repeat or reorder elements."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
 from edgeagent.model.schema import schema
 from edgehost.savedmodel.ir import builtins, layout
 from edgehost.savedmodel.ir.arithmetic import cast, reduce
-from edgehost.savedmodel.ir.dims import Dim, checked_axis, fresh, is_static, plus, product, quotient, replaced
+from edgehost.savedmodel.ir.dims import (
+    Dim,
+    checked_axis,
+    fresh,
+    from_sizes,
+    is_static,
+    plus,
+    product,
+    quotient,
+    replaced,
+    to_sizes,
+)
 from edgehost.savedmodel.ir.emit import emit, emit_many, sizes_in
 from edgehost.savedmodel.ir.graph import Value, constant, scalar_of
 from edgehost.savedmodel.lowering.registry import lowers
@@ -103,28 +116,28 @@ def _unpack(node: Node, x: Value) -> Sequence[Value]:
 @lowers("Split")
 def _split(node: Node, axis: Value, x: Value) -> Sequence[Value]:
     position, count = checked_axis(axis.constant.item(), x.rank), node.attr("num_split")
-    size = quotient(x.shape[position], count)
-    if count == 1:
-        return [x]
-    if isinstance(size, int) and not builtins.accepts("SPLIT", x.dtype):
-        return [layout.take(x, position, size * index, size * (index + 1)) for index in range(count)]
-    results = [(x.dtype, replaced(x.shape, position, size or fresh()))] * count
-    return emit_many("SPLIT", [constant(position), x], results, numSplits=count)
+    lengths = [quotient(x.shape[position], count) or fresh()] * count
+    return _split_as("SPLIT", [constant(position), x], x, position, lengths)
 
 
 @lowers("SplitV")
 def _split_v(node: Node, x: Value, sizes: Value, axis: Value) -> Sequence[Value]:
     position, count = checked_axis(axis.constant.item(), x.rank), node.attr("num_split")
-    if count == 1:
+    lengths: list[Any] = (sizes_in(sizes) or [None] * count) if sizes.array is None else sizes.array.tolist()
+    if -1 in lengths and is_static(lengths):
+        lengths[lengths.index(-1)] = plus(x.shape[position], -sum(lengths) - 1)
+    inputs = [x, cast(sizes, "int32"), constant(position)]
+    return _split_as("SPLIT_V", inputs, x, position, from_sizes(lengths))
+
+
+def _split_as(kind: str, inputs: list[Value], x: Value, axis: int, lengths: Sequence[Dim]) -> Sequence[Value]:
+    if len(lengths) == 1:
         return [x]
-    known = (sizes_in(sizes) or [None] * count) if sizes.array is None else sizes.array.tolist()
-    whole = x.shape[position]
-    if -1 in known and is_static([whole, *known]):
-        known[known.index(-1)] = plus(whole, -sum(known) - 1)
-    results = [
-        (x.dtype, replaced(x.shape, position, fresh() if size in (None, -1) else size)) for size in known
-    ]
-    return emit_many("SPLIT_V", [x, cast(sizes, "int32"), constant(position)], results, numSplits=count)
+    if is_static(lengths) and not builtins.accepts(kind, x.dtype):
+        bounds = accumulate(to_sizes(tuple(lengths)), initial=0)
+        return [layout.take(x, axis, start, stop) for start, stop in pairwise(bounds)]
+    results = [(x.dtype, replaced(x.shape, axis, length)) for length in lengths]
+    return emit_many(kind, inputs, results, numSplits=len(lengths))
 
 
 @lowers("Tile")
@@ -148,18 +161,19 @@ def _broadcast_to(node: Node, x: Value, sizes: Value) -> Value:
 
 @lowers("BroadcastArgs")
 def _broadcast_args(node: Node, first: Value, second: Value) -> Value:
-    lengths = [first.shape[0], second.shape[0]]
-    return emit("BROADCAST_ARGS", [first, second], (max(lengths) if is_static(lengths) else fresh(),))
+    lengths = to_sizes(first.shape + second.shape)
+    return emit("BROADCAST_ARGS", [first, second], (fresh() if -1 in lengths else max(lengths),))
 
 
 @lowers("Fill")
 def _fill(node: Node, sizes: Value, filler: Value) -> Value:
-    return emit("FILL", [sizes, filler], layout.shape_in(sizes), filler.dtype)
+    return layout.fill(layout.shape_in(sizes), filler, sizes)
 
 
 @lowers("ZerosLike OnesLike")
 def _fill_like(node: Node, x: Value) -> Value:
-    return layout.fill_like(x, int(node.op == "OnesLike"))
+    filler = layout.plain_scalar(int(node.op == "OnesLike"), x.dtype)
+    return layout.fill(x.known_shape, filler, layout.measured_shape(x) if x.known_shape is None else None)
 
 
 @lowers("Range")

@@ -8,7 +8,7 @@ from edgehost.savedmodel.ir.dims import Dim, fresh, plus
 from edgehost.savedmodel.ir.emit import emit, sizes_in
 from edgehost.savedmodel.ir.graph import Value, constant
 from edgehost.savedmodel.lowering.registry import lowers
-from edgehost.savedmodel.refusal import Refused
+from edgehost.savedmodel.refusal import NoBuiltin, Refused
 from edgehost.savedmodel.tracing.node import Node
 
 Bound = int | Value | None  # A number, a scalar that is computed at run time, or the end of the axis.
@@ -98,6 +98,8 @@ def _settled(axis: _Range, dim: Dim) -> tuple[_Range, Dim]:
         if not taken:
             return _Range(0, 0), 0
         return _Range(taken.start, None if taken.stop < 0 else taken.stop, stride), len(taken)
+    if end == 0 and stride > 0:
+        return axis, 0
     is_whole = end is None and (begin is None or (begin == 0 and stride == 1)) and abs(stride) == 1
     return axis, dim if is_whole else fresh()
 
@@ -106,6 +108,10 @@ def _take_ranges(x: Value, given: list[_Range]) -> Value:
     settled = list(map(_settled, given, x.shape))
     ranges = [axis for axis, _ in settled]
     shape = tuple(length for axis, length in settled if not axis.shrinks)
+    if 0 in shape:  # XNNPACK would take an end of 0 for the end of the axis.
+        if any(dim not in x.shape and not isinstance(dim, int) for dim in shape):
+            raise NoBuiltin("its result is empty along one axis, and of a dynamic size along another")
+        return layout.fill(shape, layout.plain_scalar(0, x.dtype))
     if all(length == dim and axis.stride == 1 for (axis, length), dim in zip(settled, x.shape, strict=True)):
         return layout.squeeze(x, [index for index, axis in enumerate(ranges) if axis.shrinks])
 

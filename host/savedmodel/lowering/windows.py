@@ -61,7 +61,7 @@ class Window:
                 dims.append(fresh())
         return (x.shape[0], *dims, channels)
 
-    def options(self, dilated: bool = True) -> dict[str, int]:
+    def options(self, dilated: bool = True) -> dict[str, Any]:
         axes = "DHW"[-len(self.strides) :]
         options = {"padding": schema.Padding.SAME if self.is_same else schema.Padding.VALID}
         options |= {f"stride{axis}": stride for axis, stride in zip(axes, self.strides, strict=True)}

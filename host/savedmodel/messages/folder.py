@@ -48,6 +48,9 @@ class SavedModel:
                 definitions = [message_class("AssetFileDef").FromString(item.value) for item in packed]
             except DecodeError:
                 raise damaged(self.file, "its list of assets cannot be read") from None
+        for name in (Path(asset.filename) for asset in definitions):
+            if name.anchor or ".." in name.parts:
+                raise damaged(self.file, f"the asset {name} lies outside its folder")
         return {asset.tensor_info.name: self.folder / "assets" / asset.filename for asset in definitions}
 
 

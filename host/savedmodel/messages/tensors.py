@@ -7,6 +7,8 @@ import numpy as np
 
 from edgehost.savedmodel.messages.schema import DATA_TYPES, REFERENCE_OFFSET
 
+MAX_ELEMENTS = 2**31  # One value may stand for all, so the size of the file is no limit.
+
 _RENAMED = {"float": "float32", "double": "float64", "half": "float16"}
 _VALUE_FIELDS = {
     "float32": "float_val", "float64": "double_val", "int64": "int64_val", "bool": "bool_val",
@@ -44,6 +46,8 @@ def tensor_array(tensor: Any) -> np.ndarray:
     name = dtype_name(tensor.dtype)
     dtype = array_dtype(name)
     shape = shape_of(tensor.tensor_shape) or ()
+    if math.prod(shape) > MAX_ELEMENTS:
+        raise ValueError(f"a constant has the shape {list(shape)}")
     if content := tensor.tensor_content:
         return np.frombuffer(content, dtype).reshape(shape)
     field = _VALUE_FIELDS.get(name, "int_val")

@@ -1,7 +1,8 @@
 """Gives a node to its lowering, or else makes it a Flex operator, or else refuses it by name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from edgeagent.errors import EdgeError
 from edgehost.savedmodel.ir.dims import is_static
@@ -10,6 +11,7 @@ from edgehost.savedmodel.lowering import LOWERINGS
 from edgehost.savedmodel.lowering.variables import as_value
 from edgehost.savedmodel.refusal import ConversionError, ListsNeedFlex, NoBuiltin, Refused
 from edgehost.savedmodel.tracing.flex import emit_flex
+from edgehost.savedmodel.tracing.half import in_float32
 from edgehost.savedmodel.tracing.handles import Resource, Traced
 from edgehost.savedmodel.tracing.node import Node
 
@@ -42,30 +44,47 @@ def lower(node: Node, arguments: Sequence[Traced]) -> Sequence[Traced]:
                 resource.problem = f"it is loaded by {node.op}, which failed ({error})"
         return ()
     for position, result in enumerate(results):
-        is_vague = isinstance(result, Value) and not is_static(result.known_shape)
-        if isinstance(result, Value) and is_vague and result.producer and result.graph is graph:
-            if (sizes := node.recorded_shape(position)) is not None:
-                result.refine(sizes)
+        is_open = isinstance(result, Value) and result.graph is graph and not is_static(result.known_shape)
+        sizes = node.recorded_shape(position) if is_open else None
+        if sizes is not None and isinstance(result, Value) and result.producer:
+            result.refine(sizes)
     return results
 
 
 def _lower(node: Node, arguments: Sequence[Traced]) -> Sequence[Traced]:
     if node.op in node.program.functions:
         return node.program.call(node.op, arguments)
-    lowering = LOWERINGS.get(node.op)
-    if lowering is None or (node.program.flex_lists and node.op.startswith("TensorList")):
-        return emit_flex(node, [as_value(argument) for argument in arguments], "LiteRT has no such builtin")
+    lowering, is_list = LOWERINGS.get(node.op), node.op.startswith("TensorList")
+    if lowering is None or (is_list and node.program.flex_lists):
+        reason = "its list cannot be held as one tensor" if lowering else "LiteRT has no such builtin"
+        return emit_flex(node, list(map(as_value, arguments)), reason)
+
+    def run(inputs: Sequence[Traced]) -> Sequence[Any]:
+        results = lowering.function(node, *inputs)
+        return results if isinstance(results, list | tuple) else (results,)
+
     if not lowering.takes_handles:
-        arguments = [as_value(argument) for argument in arguments]
+        return _lower_on_tensors(node, run, list(map(as_value, arguments)))
     try:
-        results = lowering.function(node, *arguments)
-    except NoBuiltin as error:
-        if node.op.startswith("TensorList"):
+        return run(arguments)
+    except NoBuiltin:
+        if is_list:
             raise ListsNeedFlex from None
-        if lowering.takes_handles:
-            raise
-        return emit_flex(node, [as_value(argument) for argument in arguments], str(error))
-    return results if isinstance(results, list | tuple) else (results,)
+        raise
+
+
+def _lower_on_tensors(
+    node: Node, run: Callable[[Sequence[Value]], Sequence[Any]], inputs: list[Value]
+) -> Sequence[Traced]:
+    try:
+        try:
+            return run(inputs)
+        except NoBuiltin:
+            if node.op in ("Cast", "Bitcast") or all(x.dtype != "float16" for x in inputs):
+                raise
+            return in_float32(run, inputs)
+    except NoBuiltin as error:
+        return emit_flex(node, inputs, str(error))
 
 
 def _refusal(node: Node, cause: str) -> ConversionError:

@@ -23,9 +23,12 @@ _NOT_PORTABLE = {
     **dict.fromkeys(["Switch", "RefSwitch", "Enter", "RefEnter"], "its branch or loop has no proper end"),
 }
 # Their outputs have the shape of their first input, of which more may be known than TensorFlow recorded.
-_SAME_SHAPE = """Erf Erfc Erfinv Lgamma Digamma Sinh Asinh Acosh Atanh Invert Angle Conj Cumprod Roll AsString
-    StringLower StringUpper StringStrip StringToNumber StringToHashBucketFast StaticRegexReplace RGBToHSV
-    HSVToRGB AdjustContrastv2 AdjustHue AdjustSaturation FFT IFFT FFT2D IFFT2D MatrixInverse Cast""".split()
+_SAME_SHAPE = {
+    "Acosh", "AdjustContrastv2", "AdjustHue", "AdjustSaturation", "Angle", "AsString", "Asinh", "Atanh", "Cast", "Conj",
+    "Cumprod", "Digamma", "Erf", "Erfc", "Erfinv", "FFT", "FFT2D", "HSVToRGB", "IFFT", "IFFT2D", "Invert", "Lgamma",
+    "MatrixInverse", "RGBToHSV", "Roll", "Sinh", "StaticRegexReplace", "StringLower", "StringStrip",
+    "StringToHashBucketFast", "StringToNumber", "StringUpper",
+}  # fmt: skip
 
 
 def emit_flex(node: Node, inputs: Sequence[Value], reason: str) -> Sequence[Traced]:
@@ -49,12 +52,14 @@ def emit_flex(node: Node, inputs: Sequence[Value], reason: str) -> Sequence[Trac
 
 def _node_def(node: Node, input_count: int) -> bytes:
     message = message_class("NodeDef")(name=node.op, op=node.op, input=[""] * input_count)
-    for declared in node.definition.attr:
-        is_given = declared.name in node.message.attr
-        value = node.message.attr[declared.name] if is_given else declared.default_value
+    defaults = {
+        attr.name: attr.default_value for attr in node.definition.attr if attr.HasField("default_value")
+    }
+    for name, value in (defaults | dict(node.message.attr)).items():
         if value.HasField("func") or value.list.func:
             raise Refused("it has no builtin, and a Flex operator cannot call a function")
-        message.attr[declared.name].CopyFrom(value)
+        if not name.startswith("_"):
+            message.attr[name].CopyFrom(value)
     return message.SerializeToString(deterministic=True)
 
 

@@ -15,12 +15,6 @@ _READERS = {
     "tensor": tensor_array,
     "func": lambda function: function.name,
 }
-# Old files define only their main graph's operators. Those with a lowering have these outputs after the first.
-_LATER_OUTPUTS = {
-    **dict.fromkeys(["batch_mean", "indices", "idx", "flow"], 1),
-    "batch_variance": 2,
-    **dict.fromkeys(["reserve_space_1", "reserve_space_2", "reserve_space_3"], 3),
-}
 _REQUIRED: Any = object()
 
 
@@ -30,7 +24,7 @@ class Node:
         self.program = program
         self.name: str = message.name
         self.op: str = message.op
-        self.definition = program.definitions.get(self.op)
+        self.definition: Any = program.definitions.get(self.op)
 
     def attr(self, name: str, default: Any = _REQUIRED) -> Any:
         """As plain values. `default` is TensorFlow's own, for files whose list of operators omits this one."""
@@ -46,7 +40,7 @@ class Node:
     def outputs(self) -> list[tuple[str, str]]:
         """The name and type of each output. The members of a list share a name."""
         if self.definition is None:
-            raise Refused("the SavedModel does not define this operator")
+            raise Refused("it has no builtin, and the SavedModel does not say what types it gives")
         outputs = []
         for output in self.definition.output_arg:
             if output.type_list_attr:
@@ -59,9 +53,7 @@ class Node:
 
     def output_position(self, name: str) -> int:
         """Where the output of this name starts, among all outputs."""
-        if self.definition is None:
-            return _LATER_OUTPUTS.get(name, 0)
-        if len(self.definition.output_arg) == 1:
+        if self.definition is None or len(self.definition.output_arg) == 1:
             return 0
         return [output for output, _ in self.outputs()].index(name)
 

@@ -6,21 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from edgeagent.errors import InputError
 from edgehost.savedmodel.ir.graph import Graph, constant
 from edgehost.savedmodel.locate import damaged
+from edgehost.savedmodel.messages.definitions import definitions
 from edgehost.savedmodel.messages.folder import SavedModel, initializers
 from edgehost.savedmodel.refusal import Refused
 from edgehost.savedmodel.tracing.handles import Resource, Traced, Variable
 from edgehost.savedmodel.tracing.scope import Body, Scope
 
 MAX_CALL_DEPTH = 48
+MAX_INLINED_NODES = 1_000_000  # Functions that each call the next twice grow without bound.
 
 
 class Program:
     def __init__(self, saved: SavedModel, meta_graph: Any, checkpoint: Mapping[str, np.ndarray]) -> None:
         self.file = saved.file
         self.checkpoint = checkpoint
-        self.definitions = {op.name: op for op in meta_graph.meta_info_def.stripped_op_list.op}
+        self.definitions = definitions(meta_graph)
         self.functions = {found.signature.name: found for found in meta_graph.graph_def.library.function}
         self.resources: dict[str, Resource] = {}
         self.assets: dict[str, Path] = saved.assets(meta_graph)
@@ -30,6 +33,7 @@ class Program:
         self._main = Body(meta_graph.graph_def.node, self)
         self._bodies: dict[str, Body] = {}
         self._depth = 0
+        self._inlined_nodes = 0
         self.is_loading = True
         self._load(meta_graph)
         self.is_loading = False
@@ -48,6 +52,11 @@ class Program:
         if self._depth == MAX_CALL_DEPTH:
             raise Refused(f"functions call each other more than {MAX_CALL_DEPTH} deep")
         function = self._function(name)
+        self._inlined_nodes += len(function.node_def) + 1
+        if self._inlined_nodes > MAX_INLINED_NODES:
+            raise InputError(
+                f"{self.file} unfolds to over {MAX_INLINED_NODES:,} nodes. Convert fewer signatures."
+            )
         parameters = [parameter.name for parameter in function.signature.input_arg]
         returned = [function.ret.get(result.name, "") for result in function.signature.output_arg]
         effects = [f"^{node}" for node in sorted(function.control_ret.values())]

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -79,6 +80,8 @@ def _check(conversion: Conversion, key: str, python: str, child: Child, scratch:
         for position, port in enumerate(job.signature.outputs)
     }
     worst, limit = max(errors, key=errors.__getitem__), MAX_RELATIVE_L2[conversion.weights]
+    if reference.has_half_weights:  # So has a mixed-precision model, whose original rounds at every step.
+        limit = max(limit, MAX_RELATIVE_L2["float16"])
     figure = errors[worst] if math.isfinite(errors[worst]) else None
     if errors[worst] > limit:
         reason = f"{worst!r} is off by {errors[worst]:.1e}, and the limit is {limit:.0e}"
@@ -91,7 +94,7 @@ def _check(conversion: Conversion, key: str, python: str, child: Child, scratch:
 
 
 def _job(conversion: Conversion, key: str) -> Job:
-    shapes = {}
+    shapes: dict[str, Sequence[int]] = {}
     for name, port in conversion.signatures[key]["inputs"].items():
         if -1 in (port["shape"] or ()):
             sizes = [DYNAMIC_BATCH] + [DYNAMIC_SIZE] * len(port["shape"])
