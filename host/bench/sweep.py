@@ -27,17 +27,18 @@ EARLY_WORKERS = 8  # An idle one takes about 12 MB.
 class Sweep:
     """A context manager. Threads that serve different devices share it, and so each model's reference."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        """Raises InputError for a bad model or option, before any device is touched."""
+    def __init__(self, entries: Sequence[Entry], child: Child | None = None) -> None:
+        """Raises InputError for a bad model or option, before any device is touched. A `child` is left open."""
         with ExitStack() as stack:
-            child = stack.enter_context(closing(Child(max(entry.options.timeout or 0 for entry in entries))))
+            timeout_s = max(entry.options.timeout or 0 for entry in entries)
+            child = child or stack.enter_context(closing(Child(timeout_s)))
             child.warm_up()
             self._jobs = [
                 Job.load(entry.model, options) for entry in entries for options in by_shape(entry.options)
             ]
             self._checkers = [Checker(job, child) for job in self._jobs]
-            self._journal = in_background(self._prepare)
             self._stack = stack.pop_all()
+        self._journal = in_background(self._prepare)
 
     def on_devices(self, transports: Sequence[Transport], progress: Progress) -> Report:
         outcomes = on_each(transports, progress, self._run, resume=True)

@@ -52,7 +52,7 @@ def _inside(addresses, *arguments):
     raise_private_loopback()
     from ray.cluster_utils import Cluster
 
-    cluster = Cluster()
+    cluster = Cluster(enable_token_auth=False)  # A token would be written into the home folder.
     for address in json.loads(addresses):
         os.environ["ADB_SERVER_SOCKET"] = address
         # Counts that are given are not looked for.
