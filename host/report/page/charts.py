@@ -109,7 +109,7 @@ def _label(chart: Chart, text: str, x: float, y: float, taken: list[tuple[float,
         for left in (x + 9, x - 9 - width):
             is_inside = left >= LEFT and left + width <= WIDTH and 6 <= y - rise <= chart.height - AXIS - 4
             if is_inside and not any(
-                a < left + width and left < b and abs(c - y + rise) < 12 for a, b, c in taken
+                a < left + width and left < b and abs(c - y + rise) < 13.5 for a, b, c in taken
             ):
                 taken.append((left, left + width, y - rise))
                 edge = x + math.copysign(9, left - x)
@@ -195,11 +195,11 @@ def _timeline(result: Result) -> Chart | None:
         )
     chart.x_axis(x, 0, bottom, lambda value: f"{value:g} s")
     y = Scale([0, *(1.1 * value for _, value in medians + tails)], 116 if heat else bottom, 6, margin=0)
-    chart.y_axis(y, LEFT, _time_tick, 4)
+    chart.y_axis(y, LEFT, _time_tick)
     panels = [(tails, y, "latency faint"), (medians, y, "latency")]
     if heat:
         degrees = Scale([value + slack for _, value in heat for slack in (-1, 1)], bottom, 134)
-        chart.y_axis(degrees, LEFT, lambda value: f"{value:g} °C", 3)
+        chart.y_axis(degrees, LEFT, lambda value: f"{value:g} °C", 4)
         panels.append((heat, degrees, "heat"))
     for points, scale, style in panels:
         placed = [(x(time_s), scale(value)) for time_s, value in points]
