@@ -3,7 +3,8 @@
     EDGE_CORPUS=... python benchmarks/fault_campaign.py [--each N] [--seed N] [--gpu PRECISION] [MODEL...]
 
 The faults are zeros, swapped channels, a 10% scale error and a zero point wrong by 3, one at a time, in random
-nodes. The stand-in accelerator computes on LiteRT's builtin kernels or, with --gpu, on the real GPU delegate.
+nodes. The stand-in accelerator computes on LiteRT's builtin kernels or, with --gpu, on the real GPU delegate,
+where channels cannot be swapped.
 Exits 1 if a target is missed.
 """
 
@@ -42,7 +43,7 @@ def main() -> int:
             clean, *found = campaign(
                 device, corpus.model(name), arguments.each, arguments.seed, backend, base
             )
-            alarms += clean.verdict != "pass"
+            alarms += clean.verdict not in ("pass", "imprecise" if arguments.gpu == "fp16" else "pass")
             outcomes += found
             caught, traced = sum(each.is_caught for each in found), sum(each.is_traced for each in found)
             print(f"{name}: {clean.verdict} when clean; of {len(found)}, {caught} caught and {traced} traced")

@@ -1,6 +1,7 @@
 """A worker process, seen from its parent: requests go in, and answers or the cause of death come out."""
 
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -17,6 +18,7 @@ from edgeagent.values import Bytes
 CRASH_DUMP_S = 30  # Android holds a crashed process, under ptrace, while it writes the tombstone.
 LOG_LINES = 8
 _LOG_TAIL_BYTES = 8192
+_BARE_FRAME = re.compile(r"\s*@\s+0x\w+\s+\(unknown\)")  # Abseil prints these after the line that matters.
 _WATCH_INTERVAL_S = 0.2
 
 
@@ -98,7 +100,7 @@ class WorkerProcess:
         code = self._process.returncode
         self._log.seek(max(os.fstat(self._log.fileno()).st_size - _LOG_TAIL_BYTES, 0))
         lines = self._log.readall().decode(errors="replace").splitlines()
-        log = [line for line in lines if line.strip()][-LOG_LINES:]
+        log = [line for line in lines if line.strip() and not _BARE_FRAME.fullmatch(line)][-LOG_LINES:]
         self.close()
 
         name = next((known.name for known in signal.Signals if code and known == -code), None)

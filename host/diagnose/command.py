@@ -79,15 +79,15 @@ class Diagnosis:
         inquiries = [first := checker.exam.inquiry(device, plan, model)]
         faults: list[Fault] = []
         verdict = result.verdict
-        while (
-            verdict in FAILURES
-            and len(inquiries) <= MAX_ROUNDS
-            and (found := find_faults(inquiries[-1], verdict))
-        ):
+        while len(inquiries) <= MAX_ROUNDS and (found := find_faults(inquiries[-1], verdict)):
             faults += found
             plan = plan_around(inquiries[-1], found)
-            verdict = checker.check(device, plan).verdict
+            verdict = checker.check(
+                device, plan, outputs_only=not checker.exam.reference.is_quantized
+            ).verdict
             inquiries.append(checker.exam.inquiry(device, plan, model))
+            if verdict not in FAILURES or verdict == Verdict.IMPRECISE:
+                break
         result.trials = (
             (result.trials or 0) + len(inquiries) - 1 + sum(each.prober.trials for each in inquiries)
         )
@@ -145,7 +145,9 @@ class Diagnosis:
 def _confirmation(faults: list[Fault], verdict_without: Verdict) -> str:
     if not faults:
         return "No node could be found that fails on its own."
+    those = "these nodes" if len(faults) > 1 else "this node"
     if verdict_without == Verdict.PASS:
-        those = "these nodes" if len(faults) > 1 else "this node"
         return f"Confirmed: with {those} on the CPU, the whole model passes."
-    return f"Not confirmed: with those nodes on the CPU, the whole model's verdict is {verdict_without}."
+    if verdict_without == Verdict.IMPRECISE:
+        return f"Confirmed: with {those} on the CPU, only rounding is left, though too much to pass."
+    return f"Not confirmed: with {those} on the CPU, the whole model's verdict is {verdict_without}."

@@ -79,12 +79,14 @@ class Checker:
         after: Callable[[RemoteKernel, Result], object] | None = None,
         worth_it: Callable[[Result], bool] | None = None,
         worker: "Worker | None" = None,
+        outputs_only: bool = False,
     ) -> Result:
         """Run a plan in a fresh worker and judge it. A backend's failure is a verdict; a link's is raised.
 
         `model` is a rewritten model, to run in the job's place. `after` is called while the kernel is open,
         with the verdict on the outputs alone. If `worth_it` then says no, the nodes are not tried, and a
         verdict that depends on them is `inconclusive`. In the caller's own `worker`, the kernel stays open.
+        With `outputs_only`, the verdict on the outputs stands as it is, which is no ground for deploying.
         """
         job, model = self.job, model or self.job.model
         result = job.result(device.name, main_config(plan), Verdict.INCONCLUSIVE)
@@ -109,7 +111,7 @@ class Checker:
                     if sitting.is_cut_short and worth_it and worth_it(result):  # It has warmed up since.
                         sitting = self.exam.sit(device, plan, kernel)
                         sitting.conclude(result)
-                if sitting.needs_nodes:
+                if sitting.needs_nodes and not outputs_only:
                     inquiry = self.exam.inquiry(device, plan, model)
                     sitting.settle(result, inquiry, is_wanted=worth_it is None or worth_it(result))
         except WorkerError as error:

@@ -14,6 +14,7 @@ CPU_DRIFT_FACTOR = 2  # Up to here a CPU even passes: its kernels are the refere
 SUSPECT_ERROR = 0.008  # An accelerator's float outputs are not accepted past this until its nodes are tried.
 MAX_STEPS = 2  # A quantised node, alone: one step for the reference's rounding, and one for the backend's.
 MAX_HALF_STEPS = 3
+MAX_BIAS_STEPS = 1.5  # Rounding goes both ways. Past this on average, only one step is forgiven.
 MAX_SUM_ERROR = 0.02  # What summing in float16 may cost one node, where there is no float32 mode to ask.
 MAX_EXPORT_ERROR = 0.5  # A model further than this from the one that it was made from is another model.
 GROSS_EXCESS = 1000  # For a piece: a float32 error of 10%.

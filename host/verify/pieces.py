@@ -15,7 +15,7 @@ from edgeagent.plan import Config, Cut, Part, Plan
 from edgehost.options import Options
 from edgehost.results import Verdict
 from edgehost.verify.judge import judge_runs
-from edgehost.verify.limits import default_limits, may_use_half, piece_limits
+from edgehost.verify.limits import MAX_BIAS_STEPS, default_limits, may_use_half, piece_limits
 from edgehost.verify.reference import Reference
 from edgehost.verify.roles import is_quantized
 from edgehost.verify.runs import Feed, Run, Trace, by_run, by_tensor
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from edgehost.device import Device
 
 PIECE_TIMEOUT_S = 60.0
+_MIN_BIAS_VALUES = 32
 FAILURES = (Verdict.WRONG, Verdict.IMPRECISE, Verdict.CRASH, Verdict.TIMEOUT)
 
 
@@ -113,9 +114,13 @@ class Prober:
         else:
             limits = piece_limits(reference.is_quantized, is_half, in_steps, self._options.max_steps)
         expected, runs = (by_run(piece.outputs, found) for found in (tensors, actual))
-        steps = _most_steps(expected, runs) if in_steps and is_single else None
-        if steps is not None and steps <= limits.steps:
-            return Trial(tuple(nodes), Verdict.PASS)
+        steps = None
+        if in_steps and is_single and (gaps := _step_gaps(expected, runs)):
+            steps, bias = gaps
+            if bias > MAX_BIAS_STEPS and self._options.max_steps is None:
+                limits = replace(limits, steps=1)
+            if steps <= limits.steps:
+                return Trial(tuple(nodes), Verdict.PASS)
 
         roles = [
             replace(role, has_bands=index in graph.outputs)
@@ -181,8 +186,10 @@ def _fits_half(array: np.ndarray) -> bool:
         return array.dtype.kind == "f" and np.array_equal(array, array.astype(np.float16))
 
 
-def _most_steps(expected: Sequence[Run], actual: Sequence[Run]) -> int | None:
+def _step_gaps(expected: Sequence[Run], actual: Sequence[Run]) -> tuple[int, float] | None:
+    """The largest difference and, where there are values enough to tell, the size of their mean."""
     pairs = [pair for runs in zip(expected, actual, strict=True) for pair in zip(*runs, strict=True)]
     if any(wanted.shape != found.shape for wanted, found in pairs):
         return None
-    return max((int(np.abs(np.subtract(*pair, dtype=np.int64)).max(initial=0)) for pair in pairs), default=0)
+    gaps = np.concatenate([np.subtract(*pair, dtype=np.int32).ravel() for pair in pairs])
+    return int(np.abs(gaps).max(initial=0)), abs(float(gaps.mean())) if gaps.size >= _MIN_BIAS_VALUES else 0.0

@@ -30,7 +30,7 @@ class Outcome:
 
     @property
     def is_caught(self):
-        return self.verdict in ("wrong", "imprecise")
+        return self.verdict == "wrong"
 
     @property
     def is_traced(self):
@@ -55,7 +55,8 @@ def campaign(device, path, count, seed, backend="gpu:fp32", base="builtin"):
 
         yield diagnose()
         clean = _stock(job, job.graph)
-        plants = _possible_plants(job)
+        # The real GPU refuses the GATHER by which channels are swapped.
+        plants = [plant for plant in _possible_plants(job) if base or plant.kind != "swap"]
         for place in random.permutation(len(plants)):
             if count and _counts(job, plants[place], clean):
                 count -= 1
