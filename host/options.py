@@ -23,7 +23,7 @@ MAX_DURATION_S = 24 * 3600
 RATES_HZ = (0.1, 10_000)
 
 _SECONDS_IN = {"ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600}
-_PLAIN_UNITS = {"seconds": "s", "sustain": "s", "cool": "s", "max_p90": "ms", "max_init": "ms"}
+_PLAIN_UNITS = {"seconds": "s", "sustain": "s", "cool": "s", "wait": "s", "max_p90": "ms", "max_init": "ms"}
 
 
 def option(group: str, kind: Any, metavar: str | None, text: str, default: Any = None) -> Any:
@@ -141,6 +141,7 @@ class Options:
         TIMING, str, "TIME", "Run each configuration alone for this long, such as 5m, and keep a timeline."
     )
     cool: float | str = option(TIMING, str, "TIME", "The longest wait for a hot phone. Default: 120 s.", 120)
+    wait: float | str = option(TIMING, str, "TIME", "The longest wait for another user. Default: 15m.", "15m")
     profile: bool = option(
         TIMING, bool, None, "Also time each operator and partition, in a run apart.", False
     )
@@ -167,7 +168,7 @@ class Options:
             return None
         found = re.fullmatch(r"([0-9]*\.?[0-9]+(?:e-[0-9]+)?) ?(ms|s|m|min|h)?", str(given).strip().lower())
         seconds = float(found[1]) * _SECONDS_IN[found[2] or _PLAIN_UNITS[name]] if found else -1
-        if not 0 <= seconds <= MAX_DURATION_S or (seconds == 0 and name != "cool"):
+        if not 0 <= seconds <= MAX_DURATION_S or (seconds == 0 and name not in ("cool", "wait")):
             raise InputError(
                 f"--{name.replace('_', '-')} is {given!r}. Give a time above zero and up to 24h, such as 30, "
                 f"which means 30{_PLAIN_UNITS[name]}, or 250ms, 1.5s or 5m."

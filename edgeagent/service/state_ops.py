@@ -16,7 +16,11 @@ if TYPE_CHECKING:
 
 _DUMPSYS = "/system/bin/dumpsys"
 _DUMPSYS_TIMEOUT_S = 5
-_PARSERS = {"thermalservice": parse_thermal, "battery": parse_battery, "power": parse_power}
+_PARSERS: dict[str, Callable[[str], Readings]] = {
+    "thermalservice": parse_thermal,
+    "battery": parse_battery,
+    "power": parse_power,
+}
 _THERMAL_ZONES = Path("/sys/class/thermal")
 
 

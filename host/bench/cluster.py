@@ -121,7 +121,7 @@ def run_on_host(parcel: Parcel, selectors: list[str]) -> Report | EdgeError:
 
 def _own_devices(selectors: list[str]) -> list[Transport]:
     """A host may well have no phone, or not the one that was named."""
-    found = {}
+    found: dict[str, Transport] = {}
     for selector in selectors:
         try:
             found |= {transport.name: transport for transport in find_transports([selector])}

@@ -15,7 +15,7 @@ EXAMPLE = 'models = ["a.tflite", "b.tflite"]'
 
 _FIELDS = {field.name: field for field in fields(Options) if field.metadata["group"] != DEPLOY}
 _LISTS = ("backend", "threads", "gpu_api", "cores")
-_NUMBERS_TOO = ("threads", "cores", "seconds", "sustain", "cool", "max_p90", "max_init")
+_NUMBERS_TOO = ("threads", "cores", "seconds", "sustain", "cool", "wait", "max_p90", "max_init")
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 
@@ -91,7 +91,9 @@ def _parse(path: Path) -> dict[str, Any]:
     except ValueError as error:
         if isinstance(error, InputError):
             raise
-        raise InputError(f"it is not valid TOML. {error}. Write text in quotes, and paths with /.") from None
+        raise InputError(
+            f"it is not valid TOML. {error}. Mend that line: quote text, and use / in paths."
+        ) from None
 
 
 def _as_list(value: object) -> list[Any]:
@@ -128,6 +130,8 @@ def _checked(field: Field[Any], value: Any) -> Any:
 
 
 def _beside(folder: Path, path: str) -> Path:
+    if not path or "\0" in path:
+        raise InputError(f"{path!r} is no path. Name a file or a folder, or leave the line out.")
     return folder / os.path.expanduser(path)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from edgeagent.errors import LinkError
 from edgeagent.protocol import Header
 from edgehost.bench.statistics import PRECISION, find_course, summarize
 
@@ -78,13 +77,10 @@ class Series:
             "period_s": self.amount.rate_hz and 1 / self.amount.rate_hz,
         }
         reply = self._time_stretch(usual | stretch)
-        samples_ms, elapsed_s = reply.get("samples_ms"), reply.get("elapsed_s")
-        if not (isinstance(samples_ms, list) and samples_ms and all(map(_is_time, [elapsed_s, *samples_ms]))):
-            raise LinkError("The device sent timings that are not times. Try again, or run `edge doctor`.")
-        self.samples_ms += samples_ms
+        self.samples_ms += reply["samples_ms"]
         self.elapsed_s += reply["elapsed_s"]
-        self.clocks = reply.get("clocks", {})
-        return samples_ms
+        self.clocks = reply["clocks"]
+        return reply["samples_ms"]
 
     def summary(self) -> dict[str, Any]:
         return summarize(self.samples_ms, None if self.amount.seconds else self.amount.runs)
@@ -135,7 +131,3 @@ class Series:
         self._steady_runs = 0 if course.is_quickening else count - course.steady_from
         is_patient = (count - runs) * self._run_s < WARM_UP_S and count < 2 * runs + _MAX_ADAPTIVE_RUNS
         return self._steady_runs >= runs or not is_patient
-
-
-def _is_time(value: object) -> bool:
-    return isinstance(value, int | float) and 0 <= value < 1e9

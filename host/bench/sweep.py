@@ -70,9 +70,9 @@ class Sweep:
 
     def _run(self, device: Device) -> Report:
         report = Report(command="bench")
-        thermometer = Thermometer(device, max(job.options.duration_s("cool") or 0 for job in self._jobs))
+        thermometer = Thermometer(device, self._longest_s("cool"))
         with (
-            device.turn(),
+            device.turn(self._longest_s("wait")),
             device.progress.task(f"Benchmarking on {device.name}", len(self._jobs)) as advance,
             ExitStack() as stack,
         ):
@@ -91,6 +91,9 @@ class Sweep:
                 advance(1)
         report.notes = list(dict.fromkeys([*report.notes, *thermometer.notes]))
         return device.finish_report(report)
+
+    def _longest_s(self, option: str) -> float:
+        return max(job.options.duration_s(option) or 0 for job in self._jobs)
 
     def _get_ready(self, device: Device, workers: list[Worker]) -> None:
         """What the device can do while the host computes references."""

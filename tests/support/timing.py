@@ -32,7 +32,7 @@ class FakeDriver:
         self.clock.now_s += latency_ms * (1 + self._random.uniform(-self._noise, self._noise)) / 1000
 
     def series(self, amount):
-        return Series(amount, lambda stretch: run_stretch(self.infer, stretch, self.clock))
+        return Series(amount, lambda stretch: run_stretch(self.infer, stretch, self.clock) | {"clocks": {}})
 
     def measure(self, amount):
         series = self.series(amount)

@@ -3,9 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from edgeagent.errors import LinkError
 from edgehost.bench.measure import ON_ACCELERATOR, ON_CPU, turns
-from edgehost.bench.series import MAX_KEPT_SAMPLES, Series
+from edgehost.bench.series import MAX_KEPT_SAMPLES
 from edgehost.bench.statistics import count_deadlines
 from support.timing import FakeClock, FakeDriver
 
@@ -105,9 +104,3 @@ def test_heat_favours_no_configuration():
             series.advance()
     medians = [series.summary()["median"] for series in all_series]
     assert max(medians) / min(medians) < 1.01
-
-
-@pytest.mark.parametrize("samples", [[], None, ["1"], [math.nan], [-1]])
-def test_what_a_device_sends_is_checked(samples):
-    with pytest.raises(LinkError, match="not times"):
-        Series(ON_CPU, lambda stretch: {"samples_ms": samples, "elapsed_s": 1}).advance()

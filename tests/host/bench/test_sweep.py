@@ -206,6 +206,9 @@ def test_a_second_user_waits_and_is_told_for_whom(lab, model):
     ):
         thread = threading.Thread(target=lambda: reports.append(second.bench(model, backend="cpu", runs=3)))
         with first.turn():
+            with pytest.raises(edgehost.DeviceError, match="busy for over"):
+                second.bench(model, backend="cpu", wait=0.05)
+            is_waiting.clear()
             thread.start()
             assert is_waiting.wait(60)
             assert f"process {os.getpid()}" in notes[-1]
