@@ -22,6 +22,7 @@ CASES = {
     "row 1%, phone 2%": {"noise": Noise(row=0.01)},
     "row 2%, phone 3%": {"noise": Noise(row=0.02, phone=0.03)},
     "row 3%, phone 5%": {"noise": Noise(row=0.03, phone=0.05)},
+    "row 3%, phone 5%, --drift 3": {"noise": Noise(row=0.03, phone=0.05), "drift_percent": 3},
     "row 1.5%, phone 5%": {"noise": Noise(phone=0.05)},
     "row 2%, phone 3%, 5 baselines": {"noise": Noise(row=0.02, phone=0.03), "baselines": 5},
     "GPU rows drift twice as much": {"noise": Noise(gpu_factor=2)},

@@ -79,20 +79,20 @@ def sweep(random, noise=USUAL, *, phones=12, models=4, slowed=None, keep_samples
     return made
 
 
-def trip_rates(tries, noise=USUAL, *, seed=0, baselines=1, slowdown=1.15, **size):
-    """The shares of tries in which the gate trips on a plain rerun, and names the one row that was slowed."""
+def trip_rates(tries, noise=USUAL, *, seed=0, baselines=1, drift_percent=None, **size):
+    """The shares of tries in which the gate trips on a plain rerun, and names one row slowed by 15%."""
     random = np.random.default_rng(seed)
     false_alarms = caught = 0
     for _ in range(tries):
         past = [sweep(random, noise, **size) for _ in range(baselines)]
         new = sweep(random, noise, **size)
-        false_alarms += not new.against(*past).passed
+        false_alarms += not new.against(*past, drift_percent=drift_percent).passed
         victim = new.results[random.integers(len(new.results))]
         for key in ("median", "ci_low", "ci_high", "p90"):
-            victim.latency_ms[key] *= slowdown
+            victim.latency_ms[key] *= 1.15
         named = {
             (found["model"], found["device"], found["configuration"])
-            for found in new.against(*past).comparison["changes"]
+            for found in new.against(*past, drift_percent=drift_percent).comparison["changes"]
         }
         caught += (victim.model, victim.device, victim.label) in named
     return false_alarms / tries, caught / tries

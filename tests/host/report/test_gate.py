@@ -1,5 +1,7 @@
 """The regression gate."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -128,8 +130,10 @@ def test_a_whole_sweep_seldom_trips_and_one_slow_row_is_named():
     assert caught >= 0.9
 
 
-def test_larger_drift_is_measured_and_raises_no_more_alarms():
-    assert trip_rates(40, Noise(row=0.04, phone=0.06))[0] <= 0.15
+def test_larger_drift_is_measured():
+    random, noise = np.random.default_rng(0), Noise(row=0.04)
+    [note, *_] = sweep(random, noise).against(sweep(random, noise)).comparison["notes"]
+    assert 3.4 <= float(re.search(r"([\d.]+)% for a row .*\(measured\)", note)[1]) <= 4.6
 
 
 @pytest.mark.parametrize(

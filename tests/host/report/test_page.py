@@ -45,7 +45,11 @@ def seen(tmp_path_factory):
     if chromium is None:
         pytest.skip("Chromium is not on PATH.")
     same = {"model": f"{MARKUP}.tflite", "device": MARKUP}
-    rows = [full_row(MARKUP), row(**same, median=40), row(**same, threads=4, median=400)]
+    rows = [
+        full_row(MARKUP),
+        row(**same, median=40, error={"relative_l2": 0}),
+        row(**same, threads=4, median=400),
+    ]
     found = report(*rows, notes=[MARKUP], devices={MARKUP: {"build": MARKUP}}).against(
         report(row(**same, median=20))
     )
