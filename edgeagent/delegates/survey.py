@@ -15,7 +15,9 @@ def has_hidden_state(model: ModelFile) -> bool:
 def has_sound_signatures(model: ModelFile) -> bool:
     """Whether LiteRT can call the main subgraph and each signature. It finds every tensor by its alias."""
     definitions = model.signature_defs
-    if definitions and all(definition.subgraph for definition in definitions):
+    if not definitions:
+        return _has_distinct_port_names(model)
+    if all(definition.subgraph for definition in definitions):
         return False
     if len({definition.key for definition in definitions} - {""}) != len(definitions):
         return False
@@ -25,6 +27,20 @@ def has_sound_signatures(model: ModelFile) -> bool:
         for slot, aliases in ((1, definition.inputs), (2, definition.outputs)):
             if sorted(aliases.values()) != sorted(subgraph.numbers(slot)):
                 return False
+    return True
+
+
+def _has_distinct_port_names(model: ModelFile) -> bool:
+    """With no signature, a tensor's alias is its name, or else its role and position."""
+    main = model.root().item(2, 0, "subgraph")
+    for role, slot in (("input", 1), ("output", 2)):
+        indices = main.numbers(slot)
+        tensors = {
+            main.item(0, index, "tensor").text(3) or f"{role}{position}": index
+            for position, index in enumerate(indices)
+        }
+        if set(tensors.values()) != set(indices):
+            return False
     return True
 
 

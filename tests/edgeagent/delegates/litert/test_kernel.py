@@ -152,6 +152,14 @@ def test_signatures_that_do_not_match_the_main_subgraph(signatures):
     same(outputs_of("cpu", model, numbers(3))[0], numbers(3) + 1)
 
 
+@pytest.mark.parametrize("names", [("x", "x", "a", "b"), ("a", "b", "y", "y"), ("", "input0", "output1", "")])
+def test_ports_of_one_name_in_a_model_with_no_signature(names):
+    """The converter names every DEQUANTIZE of a tensor alike, so a cut can have such outputs."""
+    model = graph_file([floats(name, 3) for name in names], [add(0, 1, 2), add(2, 1, 3)], (0, 1), (2, 3))
+    x = numbers(3)
+    same(in_child(lambda: outputs_of("cpu", model, x, 10 * x)), [11 * x, 21 * x])
+
+
 def test_each_signature_keeps_its_own_shapes_and_inputs():
     signatures = [SignatureDef(key, number, {"x": 0}, {"y": 2}) for key, number in (("a", 1), ("b", 0))]
     with delegate().prepare(
