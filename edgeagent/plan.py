@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from edgeagent.errors import InputError
+
 
 @dataclass(frozen=True)
 class Config:
@@ -31,6 +33,13 @@ class Config:
     @property
     def is_accelerator(self) -> bool:
         return self.kind not in ("cpu", "builtin", "numpy")
+
+    def switch(self, name: str, *, default: bool) -> bool:
+        """An option that is true or false."""
+        value = self.options.get(name, str(default)).lower()
+        if value not in ("true", "false"):
+            raise InputError(f"The option {name} of {self.backend} is {value!r}. Use true or false.")
+        return value == "true"
 
 
 @dataclass(frozen=True)

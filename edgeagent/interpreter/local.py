@@ -37,7 +37,7 @@ class Interpreter(api.BaseInterpreter):
         experimental_preserve_all_tensors: bool = False,
         *,
         backend: str | None = None,
-        options: Mapping[str, str] | None = None,
+        options: Mapping[str, Any] | None = None,
         runtime: str = "litert",
         custom_ops: Mapping[str, type[Operator]] | None = None,
         environment: Environment | None = None,
@@ -48,7 +48,7 @@ class Interpreter(api.BaseInterpreter):
             raise TypeError(f"Interpreter() got an unexpected keyword argument {name!r}")
         default = api.default_backend(experimental_op_resolver_type)
         backend = "gpu:fp32" if backend == "gpu" else backend or default
-        self._config = Config(backend, api.thread_count(num_threads), runtime, dict(options or {}))
+        self._config = Config(backend, api.thread_count(num_threads), runtime, _as_text(options))
         self._file = api.load_model(model_path, model_content, ModelFile.open)
         self._environment = environment or script_environment()
         self._delegates = list(experimental_delegates or ())
@@ -127,8 +127,11 @@ class Interpreter(api.BaseInterpreter):
 
 def load_delegate(library: api.PathLike, options: Mapping[str, Any] | None = None) -> Delegate:
     """A delegate plug-in, as `tf.lite.experimental.load_delegate` gives."""
-    settings = {str(key): str(value) for key, value in (options or {}).items()}
     try:
-        return create_delegate(Config(f"external:{library}", options=settings), script_environment())
+        return create_delegate(Config(f"external:{library}", options=_as_text(options)), script_environment())
     except Unsupported as error:
         raise ValueError(f"Failed to load delegate from {library}\n{error}") from None
+
+
+def _as_text(options: Mapping[str, Any] | None) -> dict[str, str]:
+    return {str(key): str(value) for key, value in (options or {}).items()}

@@ -5,7 +5,7 @@ from ctypes import POINTER, Structure, c_char_p, c_int32, c_int64, c_void_p
 
 from edgeagent.delegates.base import Environment
 from edgeagent.delegates.classic.library import Library, Prototypes, part_file
-from edgeagent.delegates.classic.native import ROOM_TO_GROW, Accelerator, CacheFolder, NativeDelegate, switch
+from edgeagent.delegates.classic.native import ROOM_TO_GROW, Accelerator, CacheFolder, NativeDelegate
 from edgeagent.delegates.gpu_driver import opencl_driver, opengl_driver
 from edgeagent.errors import InputError, Unsupported
 from edgeagent.plan import Config
@@ -54,7 +54,7 @@ class Gpu(Accelerator):
             raise InputError(f"The GPU has no API {self._api!r}. Use opencl or opengl.")
         path = part_file(environment, "classic-gpu", "libtensorflowlite_gpu_jni.so")
         self._library = Library(path, "the classic GPU delegate", "TfLite", PROTOTYPES)
-        if switch(config, "caching", default=True) and self._api != "opengl":  # Only OpenCL serializes.
+        if config.switch("caching", default=True) and self._api != "opengl":  # Only OpenCL serializes.
             self.cache_identity = str(path)
 
     def create(self, cache: CacheFolder | None = None, *, all_partitions: bool = False) -> NativeDelegate:

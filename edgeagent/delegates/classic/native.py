@@ -7,9 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgeagent.errors import InputError
-from edgeagent.plan import Config
-
 # Options come back by value and grow with releases. A struct that is too small would be overrun.
 ROOM_TO_GROW = ("later_fields", c_char * 456)
 
@@ -43,10 +40,3 @@ class Accelerator(ABC):
     @abstractmethod
     def api_and_driver(self, log: str) -> tuple[str, str]:
         """What ran the nodes, given what the runtime printed while the delegate was applied."""
-
-
-def switch(config: Config, name: str, *, default: bool) -> bool:
-    value = config.options.get(name, str(default)).lower()
-    if value not in ("true", "false"):
-        raise InputError(f"The option {name} of {config.backend} is {value!r}. Use true or false.")
-    return value == "true"

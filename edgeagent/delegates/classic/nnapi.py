@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from edgeagent.delegates.base import Environment
 from edgeagent.delegates.classic.api import load_runtime
 from edgeagent.delegates.classic.library import Library, Prototypes
-from edgeagent.delegates.classic.native import ROOM_TO_GROW, Accelerator, CacheFolder, NativeDelegate, switch
+from edgeagent.delegates.classic.native import ROOM_TO_GROW, Accelerator, CacheFolder, NativeDelegate
 from edgeagent.errors import Unsupported
 from edgeagent.plan import Config
 
@@ -80,8 +80,8 @@ def list_devices() -> list[Device]:
 class Nnapi(Accelerator):
     def __init__(self, config: Config, environment: Environment) -> None:
         self._name = config.variant
-        self._allows_fp16 = switch(config, "fp16", default=False)
-        is_caching = switch(config, "caching", default=True)
+        self._allows_fp16 = config.switch("fp16", default=False)
+        is_caching = config.switch("caching", default=True)
         devices = _choose(self._name, list_devices())
         self._driver = ", ".join(f"{device.name} ({device.type}, {device.version})" for device in devices)
         self._library = load_runtime(environment, PROTOTYPES)
