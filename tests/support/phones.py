@@ -44,7 +44,9 @@ def attached_phones(*specs):
 
 @functools.cache
 def gpu_environment():
-    """Variables that give LiteRT the software GPU on this computer itself."""
+    """Variables that give LiteRT the software GPU on this computer itself. EDGE_OWN_GPU=1 keeps its own."""
+    if os.environ.get("EDGE_OWN_GPU"):
+        return {}
     require_phones()
     return set_up().gpu_environment
 
