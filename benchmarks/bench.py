@@ -29,7 +29,11 @@ from edgeemulator import PhoneSpec
 from edgeemulator.drivers import Accelerator, Latency
 from edgehost.options import Options
 
-SWEPT_MODELS = ("mobilenet_v2_1.0_224_quant", "movenet_single_pose_lightning_ptq", "face_landmark")
+SWEPT_MODELS = (
+    "mobilenet_v2_1.0_224_quant",
+    "movenet_single_pose_lightning_ptq",
+    "coco_ssd_mobilenet_v1_1.0_quant_2018_06_29",
+)
 ROUNDS = 7
 # Each condition's driver, and the median that it really has.
 KNOWN = {

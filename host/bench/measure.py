@@ -17,11 +17,12 @@ from edgehost.results import Result
 T = TypeVar("T")
 
 # An accelerator's clocks and driver take far longer to come up to speed than a CPU's.
-ON_CPU = Amount(min_runs=30, min_s=0.08, budget_s=3.0, lead_in_s=0.002)
-ON_ACCELERATOR = Amount(min_runs=60, min_s=1.0, budget_s=8.0, lead_in_s=0.03, precision=0.01)
+ON_CPU = Amount(min_runs=40, min_s=0.1, budget_s=3.0, lead_in_s=0.002, ample_runs=200)
+ON_ACCELERATOR = Amount(min_runs=60, min_s=1.0, budget_s=8.0, lead_in_s=0.03, ample_runs=2000, precision=0.01)
 QUICK_ON_CPU = replace(ON_CPU, min_runs=16, min_s=0.06, budget_s=0.4)
 QUICK_ON_ACCELERATOR = replace(ON_ACCELERATOR, min_runs=16, min_s=0.3, budget_s=0.8, precision=0.02)
-_PACED_BUDGET_S = 2.0  # At a camera's pace, a quick look still needs enough frames to count misses in.
+# At a camera's pace, a quick look still needs enough frames to count misses in.
+_PACED_RUNS, _PACED_BUDGET_S = 40, 2.0
 
 
 def amount_for(plan: Plan, options: Options) -> Amount:
@@ -59,7 +60,7 @@ def quick_latency(
     """Time a kernel well enough to rank it against the best so far, and briefly if it clearly loses."""
     amount = QUICK_ON_ACCELERATOR if _has_accelerator(plan) else QUICK_ON_CPU
     if rate_hz:
-        amount = replace(amount, rate_hz=rate_hz, min_runs=ON_CPU.min_runs, budget_s=_PACED_BUDGET_S)
+        amount = replace(amount, rate_hz=rate_hz, min_runs=_PACED_RUNS, budget_s=_PACED_BUDGET_S)
     series = series_on(kernel, inputs, amount)
     series.add({"runs": 3, "min_s": amount.min_s / 2, "seconds": amount.min_s, "max_runs": 200})
     while not series.is_done and (best_ms is None or min(series.samples_ms) < CLEARLY_SLOWER * best_ms):

@@ -27,6 +27,9 @@ class Amount:
     min_s: float
     budget_s: float
     lead_in_s: float  # Untimed, before each stretch: caches are cold and clocks low after a pause.
+    ample_runs: (
+        int  # With this many, a third of the budget will do: what still moves the median is not chance.
+    )
     precision: float = PRECISION  # Of the median, as a share of it on either side.
     runs: int | None = None  # These two fix the amount. With both, both are met.
     seconds: float | None = None
@@ -56,7 +59,8 @@ class Series:
         if amount.is_fixed:
             return self.is_done
         is_late = self.elapsed_s >= amount.budget_s and (runs >= _FEWEST_RUNS or self.elapsed_s >= _LONGEST_S)
-        return is_late or runs >= _MAX_ADAPTIVE_RUNS
+        is_ample = runs >= amount.ample_runs and self.elapsed_s >= amount.budget_s / 3
+        return is_late or is_ample or runs >= _MAX_ADAPTIVE_RUNS
 
     def advance(self, *, after_pause: bool = False) -> None:
         stretch = self._fixed_stretch() if self.amount.is_fixed else self._adaptive_stretch()

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from edgeagent.errors import Unsupported, WorkerError, WorkerTimeout
@@ -164,16 +165,17 @@ class Session:
 
     def _start_warm(self, entrant: Entrant) -> None:
         """The first start with the cache may have to fill it."""
-        for _ in range(2):
-            kernel = entrant.worker.prepare(self._job.model, entrant.plan, cache=True)
-            if kernel.evidence.cache != "miss":
-                break
-        if kernel.evidence.cache != "hit":
+        start = partial(entrant.worker.prepare, self._job.model, entrant.plan, cache=True)
+        kernel = start()
+        if kernel.evidence.cache not in ("miss", "hit"):
             return
         if entrant.candidate.config.is_accelerator:  # Drivers keep compiled programs in the process, too.
             entrant.worker.close()
-            kernel = entrant.worker.prepare(self._job.model, entrant.plan, cache=True)
-        entrant.result.warm_init_ms = kernel.init_ms
+            kernel = start()
+        elif kernel.evidence.cache == "miss":
+            kernel = start()
+        if kernel.evidence.cache == "hit":
+            entrant.result.warm_init_ms = kernel.init_ms
 
     def _profile(self, entrant: Entrant) -> None:
         config, worker = entrant.candidate.config, entrant.worker
