@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parents[1] / name) for name in (".", "tests")]
+sys.path.extend([str(Path(__file__).parents[1]), str(Path(__file__).parents[1] / "tests")])
 
 PARSERS = ("model", "device", "checkpoint", "results")
 CAPS = ("-timeout=10", "-rss_limit_mb=2048", "-max_len=16384")

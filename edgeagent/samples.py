@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from edgeagent.errors import InputError
 from edgeagent.model.file import Port
@@ -18,7 +18,21 @@ _CLUTTER = ("thumbs.db", "desktop.ini")
 T = TypeVar("T")
 
 
-def list_inputs(path: Path, suffixes: Collection[str] | None) -> tuple[list[Path], list[str]]:
+class Files(Sequence[Path]):
+    """Files of one folder. A `Path` for each would take five times the memory."""
+
+    def __init__(self, folder: Path, names: list[str]) -> None:
+        self._folder, self._names = folder, names
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self._names[index]
+        return Files(self._folder, found) if isinstance(index, slice) else self._folder / found
+
+
+def list_inputs(path: Path, suffixes: Collection[str] | None) -> tuple[Sequence[Path], list[str]]:
     """A file, or a folder's files with these suffixes (None: any), numbers in order. Then the others' names."""
     if not path.is_dir():
         if not path.exists():
@@ -35,16 +49,21 @@ def list_inputs(path: Path, suffixes: Collection[str] | None) -> tuple[list[Path
     if not files:
         kinds = f" of the kinds {', '.join(sorted(suffixes))}" if suffixes else ""
         raise InputError(f"The folder {path} holds no input files{kinds}. Subfolders are not searched.")
-    return [path / name for name in sorted(files, key=_natural_order)], sorted(skipped)
+    files.sort()
+    files.sort(key=_natural_order)
+    return Files(path, files), sorted(skipped)
 
 
-def check_output_names(files: Sequence[Path], out: Path) -> None:
+def check_output_names(files: Iterable[Path], out: Path) -> None:
     """Refuse inputs whose outputs would overwrite each other, on any file system, or the inputs themselves."""
-    seen: dict[str, Path] = {}
+    seen: dict[str, str] = {}
+    folders = set()
     for file in files:
-        if (twin := seen.setdefault(file.stem.casefold(), file)) is not file:
-            raise InputError(f"{twin.name} and {file.name} would both give {file.stem}.npz. Rename one.")
-    folders = {file.parent for file in files if file.suffix.lower() == ".npz"}
+        if (stem := file.stem.casefold()) in seen:
+            raise InputError(f"{seen[stem]} and {file.name} would both give {file.stem}.npz. Rename one.")
+        seen[stem] = file.name
+        if file.suffix.lower() == ".npz":
+            folders.add(file.parent)
     if out.exists() and any(out.samefile(folder) for folder in folders):
         raise InputError(f"The outputs would overwrite the inputs in {out}. Give another output folder.")
 
@@ -103,7 +122,6 @@ def describe_ports(ports: Sequence[Port]) -> str:
     return ", ".join(map(describe, ports)) or "none"
 
 
-def _natural_order(name: str) -> tuple[list[int | str], str]:
-    """frame2 comes before frame10."""
-    pieces = re.split(r"([0-9]+)", name.casefold())
-    return [int(piece) if number % 2 else piece for number, piece in enumerate(pieces)], name
+def _natural_order(name: str) -> str:
+    """frame2 comes before frame10: each number gets its length in front."""
+    return re.sub(r"0*([0-9]+)", lambda found: f"\0{chr(len(found[1]))}{found[1]}", name.casefold())

@@ -73,9 +73,7 @@ class Phone(Device):
         """Stream inputs through the device. Without `out`, the report's `outputs` holds the arrays."""
         from edgehost.run import run
 
-        return run(
-            self, name_or_model, out, Options.of({"inputs": inputs, **options}), keep_outputs=out is None
-        )
+        return run(self, name_or_model, out, Options.of({"inputs": inputs, **options}))
 
     @cached_property
     def dropped_kernels(self) -> list[Kernel]:

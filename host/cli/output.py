@@ -88,6 +88,11 @@ def finish(
         typer.echo(report.to_json())
     elif text := render_text(report, colour=sys.stdout.isatty()):
         typer.echo(text)
+    leave(report, exit_status)
+
+
+def leave(report: Report, exit_status: int) -> NoReturn:
+    """For a report that has been printed, all but its errors."""
     for error in report.errors:
         print_error(error["message"], error["exit_status"], as_json=False)
     raise typer.Exit(exit_status)

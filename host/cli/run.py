@@ -1,7 +1,9 @@
 """`edge run`."""
 
+import json
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import IO, TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +11,7 @@ from edgehost.cli.arguments import AsJson, Devices, takes_options
 from edgehost.options import BACKENDS, INPUTS, MODEL, Options
 
 if TYPE_CHECKING:
+    from edgehost.results import Report
     from edgehost.run import RunReport
 
 
@@ -29,41 +32,63 @@ def run_command(
     Example: edge run mobilenet --inputs photos --out results
     """
     import re
+    import tempfile
 
     from edgeagent.errors import EdgeError
-    from edgehost.cli.output import finish, print_text, shown_progress
+    from edgehost.cli.output import finish, leave, print_text, shown_progress
     from edgehost.device import Device
     from edgehost.fleet import merge_reports, on_each
-    from edgehost.run import run
+    from edgehost.results import finite
+    from edgehost.run import Listener, run
     from edgehost.transport import find_transports
 
     transports = find_transports(device or ())
 
+    def hear(sample: dict[str, Any]) -> None:
+        if as_json:
+            records.write(json.dumps(finite(sample)).encode() + b"\n")
+        elif sample["answers"] is not None:
+            source = f"{sample['name']} on {sample['device']}" if len(transports) > 1 else sample["name"]
+            show(f"{source}: {'; '.join(map(_answer, sample['answers'])) or 'nothing found'}")
+
     def work(found: Device) -> "RunReport":
         folder = out / re.sub(r"[^\w@-]", "_", found.name) if out and len(transports) > 1 else out
-        return run(found, target, folder, options, keep_outputs=False)
+        return run(found, target, folder, options, listeners[found.name])
 
-    with shown_progress() as progress:
-        outcomes = on_each(transports, progress, work, resume=True)
+    listeners = {transport.name: Listener(hear) for transport in transports}
+    with tempfile.TemporaryFile() as records:
+        with shown_progress() as progress:
+            # Only the progress bar's own console can print above it.
+            show = progress.note if sys.stdout.isatty() and sys.stderr.isatty() else print_text
+            outcomes = on_each(transports, progress, work, resume=True)
+        report = merge_reports("run", outcomes)
+        if as_json:
+            _print_json(report, records)
+            leave(report, report.exit_status)
     for name, outcome in outcomes.items():
-        if not as_json and not isinstance(outcome, EdgeError):
-            print_text(_describe(outcome, name, out))
-    finish(merge_reports("run", outcomes), as_json)
+        if not isinstance(outcome, EdgeError):
+            print_text(_describe(outcome, listeners[name].count, name, out))
+    finish(report, as_json=False)
 
 
-def _describe(report: "RunReport", device: str, out: Path | None) -> str:
-    lines = [
-        f"{sample['name']}: {'; '.join(map(_answer, sample['answers'])) or 'nothing found'}"
-        for sample in report.samples
-        if sample["answers"] is not None
-    ]
-    count, taken = len(report.samples), "some" if report.delegated_nodes is None else report.delegated_nodes
-    lines.append(
+def _print_json(report: "Report", records: IO[bytes]) -> None:
+    """The report's samples come from a file of one on each line, so that they are never all in memory."""
+    fields = json.loads(report.to_json())
+    del fields["samples"]
+    sys.stdout.write(json.dumps(fields).removesuffix("}") + ', "samples": [')
+    records.seek(0)
+    for number, record in enumerate(records):
+        sys.stdout.write(", " * bool(number) + record.decode().rstrip())
+    print("]}", flush=True)
+
+
+def _describe(report: "RunReport", count: int, device: str, out: Path | None) -> str:
+    taken = "some" if report.delegated_nodes is None else report.delegated_nodes
+    return (
         f"Ran {count:,} sample{'s' * (count != 1)} on {device} in {report.seconds:.2f} s, with {report.backend} "
         f"taking {taken} of {report.total_nodes} nodes. "
         + (f"The outputs are in {out}." if out else "Give --out DIR to keep the outputs.")
     )
-    return "\n".join(lines)
 
 
 def _answer(answer: dict[str, Any]) -> str:

@@ -4,7 +4,7 @@ import os
 import runpy
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,7 +51,8 @@ class InputReader:
         self._needed = [position for position in range(len(self._ports)) if position not in dict(self.carry)]
         self._preprocess = _load_function(options.preprocess)
         given = options.inputs if isinstance(options.inputs, list | tuple) else [options.inputs]
-        self.sources = [source for item in given for source in self._expand(item)]
+        lists = [self._expand(item) for item in given]
+        self.sources = lists[0] if len(lists) == 1 else [source for found in lists for source in found]
         if not self.sources:
             raise InputError("The list of inputs is empty. Give at least one.")
         is_path = isinstance(options.inputs, str | os.PathLike)
@@ -77,7 +78,7 @@ class InputReader:
         except OSError as error:
             raise InputError(f"Cannot read {source}: {error.strerror}. Check the file.") from None
 
-    def _expand(self, item: Any) -> list[Any]:
+    def _expand(self, item: Any) -> Sequence[Any]:
         if not isinstance(item, str | os.PathLike):
             return [item]
         files, skipped = list_inputs(Path(item), None if self._preprocess else SUFFIXES)

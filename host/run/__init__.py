@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -52,24 +53,46 @@ class _Target:
     folders: dict[str, str] | None = None
 
 
+@dataclass
+class Listener:
+    """Takes each sample's record in place of the report. Given to a run again, it hears of none twice."""
+
+    hear: Callable[[dict[str, Any]], object]
+    count: int = 0
+    reached: int = 0  # Samples before this place are dealt with.
+
+
 def run(
-    device: Device, name_or_model: PathLike, out: PathLike | None, options: Options, *, keep_outputs: bool
+    device: Device,
+    name_or_model: PathLike,
+    out: PathLike | None,
+    options: Options,
+    listener: Listener | None = None,
 ) -> RunReport:
+    """With a `listener`, nothing is kept of any sample."""
     if options.inputs is None:
         raise InputError("There is nothing to run the model on. Give --inputs with a file or a folder.")
     report = RunReport(command="run")
     target = _target(device, os.fspath(name_or_model), options, report)
     reader = InputReader(target.described, target.signature, options)
     answers = Answers(target.described, target.signature, options.labels)
+    keep_outputs = out is None and listener is None
+    listener = listener or Listener(report.samples.append)
     folder = None
     if out is not None:
-        check_output_names([source for source in reader.sources if isinstance(source, Path)], Path(out))
+        check_output_names((source for source in reader.sources if isinstance(source, Path)), Path(out))
         folder = OutputFolder(Path(out), target.plan, target.signature)
+
+    places = deque[int]()  # Of the samples that are on their way.
+    reached = listener.reached
 
     def samples() -> Iterator[Sample]:
         # A sequence is run again from its start, since the state was lost with the link.
-        can_skip = folder and not reader.is_one_sequence and options.hop is None
-        return (sample for sample in reader if not (folder and can_skip and folder.has(sample)))
+        can_skip = not reader.is_one_sequence and options.hop is None
+        for place, sample in enumerate(reader):
+            if not (can_skip and (place < reached or (folder and folder.has(sample)))):
+                places.append(place)
+                yield sample
 
     started = time.perf_counter()
     total = None if options.hop else len(reader.sources)
@@ -80,6 +103,9 @@ def run(
         evidence = worker.prepare(target.model, target.plan, cache=target.cache).evidence
         with closing(stream(device.link, worker, target.signature, samples(), reader.carry)) as results:
             for sample, values, elapsed_ms in results:
+                advance(1)
+                if (place := places.popleft()) < reached:
+                    continue
                 entry: dict[str, Any] = {"name": sample.name, "device": device.name, "elapsed_ms": elapsed_ms}
                 entry |= {"answers": answers.of(values), "file": folder and str(folder.write(sample, values))}
                 if keep_outputs:
@@ -87,8 +113,8 @@ def run(
                     report.outputs.append(
                         {port.name: to_array(value) for port, value in zip(ports, values, strict=True)}
                     )
-                report.samples.append(entry)
-                advance(1)
+                listener.hear(entry)
+                listener.count, listener.reached = listener.count + 1, place + 1
     if folder:
         report.notes += folder.finish()
     report.notes += reader.notes

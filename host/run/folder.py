@@ -21,7 +21,8 @@ class OutputFolder:
         self._names = [port.name for port in signature.outputs]
         self._journal = path / JOURNAL
         # A line holds the hash of a sample's name, then of its plan and inputs. A name's last line counts.
-        lines = self._journal.read_bytes().splitlines() if self._journal.exists() else []
+        self._was_broken_off = self._journal.exists()
+        lines = self._journal.read_bytes().splitlines() if self._was_broken_off else []
         self._done = {line[:64]: line for line in lines}
         self._skipped = 0
 
@@ -45,9 +46,9 @@ class OutputFolder:
 
     def finish(self) -> list[str]:
         """Ends the journal, and returns notes for the user."""
-        self._journal.unlink(missing_ok=True)
-        for abandoned in self._path.glob(".????????????????.part") if self._done else ():
+        for abandoned in self._path.glob(".????????????????.part") if self._was_broken_off else ():
             abandoned.unlink()
+        self._journal.unlink(missing_ok=True)
         return [f"Kept {self._skipped:,} outputs from the run that was broken off."] if self._skipped else []
 
     def _file(self, sample: Sample) -> Path:

@@ -60,6 +60,7 @@ def test_a_bad_input_keeps_the_outputs_before_it_and_the_link(shared_local, mode
             np.save(tmp_path / f"in/{number}.npy", arrays[number])
         report = phone.run(model, tmp_path / "in", tmp_path / "out")
     assert [sample["name"] for sample in report.samples] == ["3", *map(str, range(50, 60))]
+    assert report.notes == ["Kept 49 outputs from the run that was broken off."]
     assert_outputs(model, arrays, tmp_path / "out")
 
 
@@ -105,7 +106,7 @@ def test_a_run_goes_on_after_a_lost_link(model, tmp_path):
     with attached_phones(PhoneSpec()) as lab:
         run_edge("run", model, "--inputs", tmp_path / "in/0.npy")
         lab.phones[0].drop_link(after_bytes=10 << 20, for_s=0.2)
-        ran = run_edge(*command)
+        ran = run_edge(*command, "--json")
     assert "is back" in ran.stderr
-    assert "outputs from the run that was broken off" in ran.stdout
+    assert [sample["name"] for sample in ran.json["samples"]] == list(map(str, range(120)))
     assert_outputs(model, arrays, tmp_path / "out")

@@ -8,6 +8,7 @@ import io
 import os
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -16,6 +17,8 @@ from edgeagent import errors
 from edgeagent.arrays import to_array, to_value
 from edgeagent.model.write import write_model
 from edgeagent.protocol import Channel, pack_values, raise_if_error, unpack_values
+from edgehost.bench.entries import Entry
+from edgehost.bench.sweep import Sweep
 from edgehost.deploy import deploy, manage
 from edgehost.diagnose.command import Diagnosis
 from edgehost.inspection import Inspection
@@ -101,8 +104,10 @@ class Target:
         return _shown(Diagnosis(Checker(self._job, self._child), self.out).run(phone))
 
     def command_bench(self, phone):
-        with mock.patch("edgehost.bench.sweep.Child", lambda _: mock.Mock(wraps=self._child, close=str)):
-            return _shown(phone.bench(self._model, backend="cpu", threads=1, runs=8, profile=True, cool=0))
+        with Sweep(
+            [Entry(self._model, replace(_OPTIONS, runs=8, profile=True, cool=0))], self._child
+        ) as sweep:
+            return _shown(sweep.on_device(phone))
 
     def command_status(self, phone):
         return _shown(manage.status(phone))

@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import edgehost
+from edgeemulator import LinkSpeed
 from support.mishaps.faults import FAULTS
 from support.mishaps.processes import Command
 from support.mishaps.rig import SAMPLES, Rig
 
 NAME = "m"
-TASKS = {"provision": 2, "deploy": 4, "rollback": 3, "run": 4, "bench": 2}
+TASKS = {"provision": 2, "deploy": 3, "rollback": 5, "run": 4, "bench": 3}
+SLOW_LINK = LinkSpeed(10e6, 0.015)  # On a fast one, a rollback is over before a fault can strike.
 MAX_FAULTS_PER_ROUND = 4
 EXIT_GRACE_S = 5  # For processes that have been told to end, on a busy computer.
 _POLL_S = 0.01
@@ -81,6 +83,8 @@ class Round:
             self.rig.wipe(cache=self.random.random() < 0.1)
             self._campaign.deployed = None
         self._before = self._campaign.deployed
+        if self._task == "rollback":
+            self.phone.set_link_speed(SLOW_LINK)
         if self._driver:
             self._driver.strike(self)
             self.struck.append(self._driver)

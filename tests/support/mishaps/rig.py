@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from contextlib import ExitStack
 from unittest import mock
 
@@ -37,6 +38,8 @@ class Rig(ExitStack):
         self.answers = {}  # For all samples, by the model's hash.
         self.paths = {}
 
+        # A shell's background job ignores Ctrl-C, and the commands would inherit that.
+        self.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
         spec = PhoneSpec(api=api, gpu=False, nnapi=[Accelerator(ACCELERATOR)], storage_bytes=500 << 20)
         self._lab = self.enter_context(VirtualPhones([spec]))
         self.phone = self._lab.phones[0]
@@ -66,6 +69,7 @@ class Rig(ExitStack):
         for remedy in ("plug", "free-disk", "rest"):
             inject(self.phone, remedy)
         self.phone.set_nnapi([Accelerator(ACCELERATOR)])
+        self.phone.set_link_speed(None)
 
     def wipe(self, *, cache):
         shutil.rmtree(self.root, ignore_errors=True)
