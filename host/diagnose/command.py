@@ -10,7 +10,7 @@ from edgeagent.errors import InputError, Unsupported, WorkerError
 from edgeagent.plan import Plan
 from edgehost.backends import candidates
 from edgehost.device import Device
-from edgehost.diagnose.culprits import find_faults, plan_around
+from edgehost.diagnose.culprits import find_faults, leave_nothing, plan_around
 from edgehost.diagnose.exhibit import save_exhibit
 from edgehost.diagnose.explain import explain, layer_errors, refused_nodes
 from edgehost.diagnose.repair import MAX_ROUNDS, Repair, checked, rewrites
@@ -22,6 +22,7 @@ from edgehost.verify.inquiry import Fault
 from edgehost.verify.pieces import FAILURES
 
 _EXPLAINED_FAULTS = 10
+_ALL_FAIL = "The backend takes no other node of this model."
 
 
 @dataclass
@@ -78,9 +79,11 @@ class Diagnosis:
         checker, model = self.checker, self.checker.job.model
         inquiries = [first := checker.exam.inquiry(device, plan, model)]
         faults: list[Fault] = []
-        verdict = result.verdict
+        verdict, is_all = result.verdict, False
         while len(inquiries) <= MAX_ROUNDS and (found := find_faults(inquiries[-1], verdict)):
             faults += found
+            if is_all := leave_nothing(inquiries[-1], found):
+                break
             plan = plan_around(inquiries[-1], found)
             verdict = checker.check(
                 device, plan, outputs_only=not checker.exam.reference.is_quantized
@@ -100,7 +103,7 @@ class Diagnosis:
             lines.append(f"and {len(faults) - _EXPLAINED_FAULTS} more nodes, which --json lists")
         if result.verdict in (Verdict.CRASH, Verdict.TIMEOUT) or not faults:
             lines.insert(0, result.reason or "")
-        result.reason = "\n".join([*lines, _confirmation(faults, verdict)])
+        result.reason = "\n".join([*lines, _ALL_FAIL if is_all else _confirmation(faults, verdict)])
         if self.out is not None:
             for fault, culprit in zip(faults, result.culprits, strict=True):
                 name = re.sub(r"[^A-Za-z0-9]+", "-", f"{device.name} {result.label} node {fault.node}")

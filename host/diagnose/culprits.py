@@ -33,6 +33,19 @@ def plan_around(inquiry: Inquiry, faults: Sequence[Fault], refuge: Config | None
     return _moved(plan, {number for fault in faults for number in fault.nodes}, refuge or cpu)
 
 
+def leave_nothing(inquiry: Inquiry, faults: Sequence[Fault]) -> bool:
+    """Whether the plan's accelerator takes no node but these faults'."""
+    config = inquiry.plan.parts[0].config
+    if (
+        not config.is_accelerator
+        or len({part.config for part in inquiry.plan.parts if part.config.is_accelerator}) > 1
+    ):
+        return False
+    with inquiry:
+        taken = set(inquiry.suspects()[config]) - set(inquiry.passed_over())
+    return taken <= {number for fault in faults for number in fault.nodes}
+
+
 def _moved(plan: Plan, nodes: Collection[int], target: Config) -> Plan:
     listed = {part.config: set(part.nodes) - set(nodes) for part in plan.parts if part.nodes is not None}
     listed.setdefault(target, set()).update(nodes)

@@ -8,7 +8,7 @@ from edgeagent.model.cut import shared_cutter
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Part, Plan
 from edgehost.device import Device
-from edgehost.diagnose.culprits import find_faults, plan_around
+from edgehost.diagnose.culprits import find_faults, leave_nothing, plan_around
 from edgehost.diagnose.rewrites import rewrite
 from edgehost.results import Result, Verdict
 from edgehost.verify import Checker
@@ -49,9 +49,10 @@ def rewrites(checker: Checker, device: Device, last: Repair) -> Iterator[Repair]
     for _ in range(MAX_ROUNDS):
         if (verdict := checked(checker, device, last).verdict) not in FAILURES:
             return
-        faults = find_faults(checker.exam.inquiry(device, last.plan, last.model), verdict)
-        nodes = [number for fault in faults for number in (fault.node, *fault.nodes)]
-        if not (found := rewrite(last.model, checker.job.signature.subgraph, nodes)):
+        inquiry = checker.exam.inquiry(device, last.plan, last.model)
+        faulty = [number for fault in find_faults(inquiry, verdict) for number in (fault.node, *fault.nodes)]
+        taken = [number for nodes in inquiry.suspects().values() for number in nodes]
+        if not (found := rewrite(last.model, checker.job.signature.subgraph, faulty, taken)):
             return
         model, applied = found
         changes = "; ".join(
@@ -93,6 +94,8 @@ def _mixed_plans(checker: Checker, device: Device, start: Repair) -> Iterator[Re
             return
         is_precision = plan.is_whole and all(fault.verdict == Verdict.IMPRECISE for fault in faults)
         refuge = in_float32(plan.parts[0].config) if is_precision else None
+        if not refuge and leave_nothing(inquiry, faults):
+            return
         plan = plan_around(inquiry, faults, refuge)
         moved |= {
             number: "in float32" if refuge else "on the CPU" for fault in faults for number in fault.nodes
