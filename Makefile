@@ -22,6 +22,7 @@ test-tools: .venv/installed-dev tensorflow ray
 	.ci/debian-packages $(TEST_PACKAGES)
 	.ci/sshd .venv/sshd || echo "The tests of ssh boards will be skipped."
 	.ci/newest-python .venv/python3.14 || echo "The tests on Python 3.14 will be skipped."
+	.ci/actionlint .venv/actionlint || echo "The check of the workflows will be skipped."
 	$(BIN)/edge emulator setup || echo "The tests that need a virtual phone will be skipped."
 
 $(BIN)/python:

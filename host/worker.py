@@ -142,4 +142,5 @@ def _has_ports_of(model: ModelFile, plan: Plan, found: Signature) -> bool:
         piece = cut_piece(model, plan.cut, plan.signature)
         return (len(found.inputs), len(found.outputs)) == (len(piece.inputs), len(piece.outputs))
     wanted = model.signature(plan.signature)
-    return len(found.inputs) == len(wanted.inputs) and are_text(found.outputs) == are_text(wanted.outputs)
+    has_inputs = (found.subgraph, len(found.inputs)) == (wanted.subgraph, len(wanted.inputs))
+    return has_inputs and are_text(found.outputs) == are_text(wanted.outputs)

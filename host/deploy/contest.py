@@ -9,7 +9,7 @@ from edgeagent.plan import Plan
 from edgehost.backends import Candidate, candidates
 from edgehost.bench.budget import CLEARLY_SLOWER, has_budget, over_budget
 from edgehost.device import Device
-from edgehost.forms import Row
+from edgehost.forms import TIME, Record, Row
 from edgehost.job import Job
 from edgehost.kernel import RemoteKernel
 from edgehost.replies import PLAN
@@ -20,6 +20,8 @@ from edgehost.verify import Checker
 TIE = 1.03  # Medians this close are equal. Then what is installed stays, else the simpler candidate wins.
 
 _REPAIRABLE = (Verdict.WRONG, Verdict.IMPRECISE, Verdict.CRASH, Verdict.TIMEOUT, Verdict.UNSUPPORTED)
+_TIMED = {"latency_ms": Record({"median": TIME, "p90": TIME}, RESULT.optional["latency_ms"].optional)}
+_REMEMBERED = [Row((PLAN, Record(RESULT.required, RESULT.optional | _TIMED), bool))]
 
 
 @dataclass
@@ -175,7 +177,7 @@ class Contest:
             self._device.remember(key, finite(described))
 
     def _recall(self, key: object) -> list[Entry] | None:
-        described = None if self._job.options.fresh else self._device.recall(key, [Row((PLAN, RESULT, bool))])
+        described = None if self._job.options.fresh else self._device.recall(key, _REMEMBERED)
         if described is None:
             return None
         entries = []

@@ -47,6 +47,7 @@ def test_sound_replies_are_accepted(target):
         ("run", "run", {"values": [["float32", [0, 2**39, 2**39], 0]]}, "impossibly long"),
         ("interpreter", "run", {"values": []}, "number or kind"),
         ("interpreter", "prepare", lambda reply: reply["signature"].update(inputs=[]), "another model"),
+        ("diagnose", "prepare", lambda reply: reply["signature"].update(subgraph=7), "another model"),
         ("deploy", "time", {"samples_ms": []}, "cannot have 0"),
         ("exec", "script.poll", {"exit_code": "0"}, "exit_code"),
     ],
@@ -74,6 +75,16 @@ def test_chunks_that_do_not_exist_are_not_sent(target):
 @pytest.mark.parametrize("value", ["{", 7, [[]], {"hang": ""}, {"boot": None}])
 def test_a_damaged_memory_is_forgotten(target, value):
     replay(target, "deploy", "device.recall", {"value": value})
+
+
+def test_a_remembered_result_without_its_times_is_tried_again(target):
+    def spoil(reply):
+        reply["value"][0][1]["latency_ms"] = {}
+
+    replies = copy.deepcopy(target.replies["deploy_again"])
+    spoil(next(header for op, header, _ in replies if op == "device.recall"))
+    asked_again = [reply for reply in target.replies["deploy"] if reply[0] in ("prepare", "run", "time")]
+    assert "Remembered" not in target.replay("deploy_again", replies + asked_again)
 
 
 @pytest.mark.parametrize("details", [{}, {"part": []}, {"part": "numpy"}])
