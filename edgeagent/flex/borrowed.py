@@ -1,5 +1,6 @@
 """Running single nodes on TensorFlow's own kernels: an installed TensorFlow, or Google's select-ops library."""
 
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,10 +14,13 @@ from edgeagent.arrays import to_array, to_value
 from edgeagent.delegates import Environment, create_delegate
 from edgeagent.errors import Unsupported
 from edgeagent.flex.node_def import node_def
+from edgeagent.flex.registry import Store
 from edgeagent.interpreter.operators import OPAQUE_DTYPES, storage_dtype
 from edgeagent.model.graph import Model, Node, Subgraph, Tensor
 from edgeagent.model.write import write_model
 from edgeagent.plan import Config
+
+_CONTAINER = "TensorFlow's container"  # Its key in the store.
 
 
 def has_tensorflow() -> bool:
@@ -36,7 +40,7 @@ def _tensorflow(threads: int) -> Any:
 class TensorFlowNode:
     """A node as a TensorFlow function. That works in the releases whose `tf.lite` has no Flex, too."""
 
-    def __init__(self, node: Node, tensors: Sequence[Tensor], threads: int) -> None:
+    def __init__(self, node: Node, tensors: Sequence[Tensor], threads: int, store: Store) -> None:
         try:
             self._tf = tf = _tensorflow(threads)
         except ImportError as error:
@@ -44,15 +48,17 @@ class TensorFlowNode:
         self.source = f"TensorFlow {tf.__version__}"
         self._inputs = [tensors[index] for index in node.inputs]
         self._outputs = [tensors[index] for index in node.outputs]
-        self._node = node
-        specs = [tf.TensorSpec(None, tensor.dtype) for tensor in self._inputs]
+        self._node, self._store = node, store
+        self._makes_resources = any(tensor.dtype == "resource" for tensor in self._outputs)
         try:
-            self._function = tf.compat.v1.wrap_function(self._trace, specs)
+            self._load()
         except Exception as error:
             raise Unsupported(f"{self.source} refused it ({str(error).partition('. ')[0]})") from None
 
     def run(self, inputs: list[Any]) -> list[Any]:
         tf = self._tf
+        if self._makes_resources and self._container != self._store.get(_CONTAINER):
+            self._load()
         arguments = [
             value if tensor.dtype in OPAQUE_DTYPES else tf.constant(value.copy(), tensor.dtype)
             for value, tensor in zip(inputs, self._inputs, strict=True)
@@ -66,10 +72,16 @@ class TensorFlowNode:
         ]
 
     def reset(self) -> None:
-        """TensorFlow keeps its resources and generators to itself."""
+        """Resources start afresh when the store is cleared."""
 
     def close(self) -> None:
-        self._function = None
+        """TensorFlow frees a function when it is collected."""
+
+    def _load(self) -> None:
+        """TensorFlow shares resources by name across a process, so each store gets a container of its own."""
+        self._container = self._store.setdefault(_CONTAINER, uuid.uuid4().hex.encode())
+        specs = [self._tf.TensorSpec(None, tensor.dtype) for tensor in self._inputs]
+        self._function = self._tf.compat.v1.wrap_function(self._trace, specs)
 
     def _trace(self, *arguments: Any) -> list[Any]:
         tf = self._tf
@@ -83,6 +95,8 @@ class TensorFlowNode:
         definition.input[:] = names
         for name in [name for name in definition.attr if name.startswith("_")]:
             del definition.attr[name]
+        if "shared_name" in definition.attr:
+            definition.attr["container"].s = self._container + definition.attr["container"].s
         (operation,) = tf.graph_util.import_graph_def(
             graph, dict(zip(names, arguments, strict=True)), ["node"]
         )

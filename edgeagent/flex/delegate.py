@@ -108,7 +108,7 @@ class FlexDelegate(Delegate):
         if self.config.options.get("flex") == "tensorflow" or (
             self._lends_objects and _has_objects(node, tensors)
         ):
-            return TensorFlowNode(node, tensors, threads)
+            return TensorFlowNode(node, tensors, threads, self._store)
         choices: list[Callable[[], NodeRunner]] = [
             partial(OwnNode, node, tensors, self._store, self._threads)
         ]
@@ -121,7 +121,7 @@ class FlexDelegate(Delegate):
             except Unsupported as error:
                 causes.append(str(error))
         if has_tensorflow():
-            return TensorFlowNode(node, tensors, threads)
+            return TensorFlowNode(node, tensors, threads, self._store)
         raise Unsupported(", and ".join(causes))
 
 

@@ -15,6 +15,7 @@ from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Part
 
 _NUMPY = Config("numpy")
+_NUMPY_OPTIONS = ("precision", "dequantized", "flex")
 
 
 def create_executor(
@@ -22,11 +23,13 @@ def create_executor(
 ) -> Executor:
     """An executor whose own kernels follow the options of a `numpy` configuration."""
     options: dict[str, Any] = config.options if config.kind == "numpy" else {}
+    if unknown := options.keys() - _NUMPY_OPTIONS:
+        raise InputError(f"numpy has no option {min(unknown)!r}. Choose from {', '.join(_NUMPY_OPTIONS)}.")
     executor = Executor(
         file,
         signature=signature,
         precision=options.get("precision", "float32"),
-        dequantized=options.get("dequantized") == "true",
+        dequantized=config.kind == "numpy" and config.switch("dequantized", default=False),
         **settings,
     )
     if has_flex_operators(file):
@@ -54,6 +57,12 @@ def executor_for_parts(
     file: ModelFile, signature: str | None, parts: Sequence[Part], environment: Environment
 ) -> Executor:
     """Each part gets its nodes. What one refuses goes to the part for the rest, then a CPU part, then numpy."""
+    if len(parts) == 1 and (only := parts[0].config).is_accelerator and has_flex_operators(file):
+        # The plan is for the whole model, in which the runtime's CPU runs what an accelerator leaves.
+        parts = [
+            *parts,
+            Part(Config("cpu", only.threads, "classic" if only.is_classic else only.runtime), ()),
+        ]
     rest = [part.config for part in parts if part.nodes is None]
     listed = [(part.config, set(part.nodes)) for part in parts if part.nodes is not None]
     configs = [*rest, *(config for config, _ in listed)]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from edgeagent.delegates import Environment, Kernel, delegate_for
+from edgeagent.delegates import Environment, Kernel, create_delegate, needs_flex_delegate
 from edgeagent.model.cut import cut_model, cut_piece
 from edgeagent.model.file import ModelFile
 from edgeagent.model.write import write_model
@@ -15,9 +15,9 @@ def prepare_mixed(plan: Plan, model: ModelFile, environment: Environment) -> Ker
         return _prepare_parts(model, plan.signature, plan.parts, environment, None)
     numbers = cut_piece(model, plan.cut, plan.signature).nodes
     piece = write_model(cut_model(model, plan.cut, plan.signature))
-    if len(plan.parts) > 1:
+    if len(plan.parts) > 1 or needs_flex_delegate(plan.parts[0].config, environment, piece):
         return _prepare_parts(piece, None, _within(plan.parts, numbers), environment, numbers)
-    kernel = delegate_for(piece, plan.parts[0].config, environment).prepare(piece)
+    kernel = create_delegate(plan.parts[0].config, environment).prepare(piece)
     kernel.evidence = kernel.evidence.renumbered(numbers)
     return kernel
 

@@ -51,10 +51,15 @@ def index_file(prefix: Path) -> Path:
 
 
 def checkpoint_prefix(path: PathLike) -> Path:
-    """The prefix of the bare checkpoint at this path."""
+    """The prefix of the bare checkpoint at this path. Of several in a folder, the one that is marked latest."""
     path = Path(path)
     if path.is_dir():
         indexes = sorted(path.glob("*.index"))
+        if len(indexes) > 1 and (path / "checkpoint").is_file():
+            marked = re.findall(
+                rb'^model_checkpoint_path: "(?:.*[/\\])?(.*)"', read_file(path / "checkpoint"), re.M
+            )
+            indexes = [index for index in indexes if os.fsencode(index.stem) in marked] or indexes
         if len(indexes) != 1:
             names = ", ".join(index.stem for index in indexes)
             raise ModelError(f"{path} holds {len(indexes)} checkpoints ({names}). Give the path of one.")

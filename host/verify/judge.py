@@ -94,11 +94,14 @@ class _Scales:
         self._is_own = limits.max_error is not None
         self._ignored = [max(limits.floor, role.step * limits.steps * 1.001) for role in yardstick.roles]
         self._slack = np.array([1 if part.axis is None else BAND_SLACK for part in yardstick.parts])
-        is_inexact = [yardstick.roles[part.output].kind is not Kind.EXACT for part in yardstick.parts]
+        by_kind = {Kind.EXACT: 0.0, Kind.CHOICE: limits.tie or limits.rounding}
+        rounding = [
+            by_kind.get(yardstick.roles[part.output].kind, limits.rounding) for part in yardstick.parts
+        ]
         sizes = yardstick.sizes * self._slack
         self.errors = self._distances(enumerate(runs))
         self.blanks = yardstick.blanks(self._ignored)
-        self.explained = sizes * limits.rounding * is_inexact
+        self.explained = sizes * rounding
         self.accepted = sizes * (MAX_ERROR if limits.max_error is None else limits.max_error)
         self.spread = np.zeros(len(yardstick.parts))
 

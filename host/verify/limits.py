@@ -28,6 +28,7 @@ class Limits:
     factor: float  # How many times the spread between sound implementations is allowed.
     max_error: float | None = None  # The user's own limit, which replaces all others.
     steps: int = 1  # A quantised value may differ by this many steps.
+    tie: float | None = None  # In place of `rounding` for indices, which even a large error changes little.
     max_excess: float = math.inf  # Past this many times `rounding`, no second opinion is worth its time.
 
     def with_options(self, options: Options) -> "Limits":
@@ -38,7 +39,7 @@ class Limits:
         return limits if options.max_abs_error is None else replace(limits, floor=options.max_abs_error)
 
 
-FLOAT32 = Limits(rounding=1e-3, floor=1e-6, factor=10)
+FLOAT32 = Limits(rounding=1e-3, floor=1e-6, factor=10, tie=1e-5)
 FLOAT16 = Limits(rounding=4e-3, floor=1e-4, factor=10)  # Float16 loses digits below 6e-5.
 QUANTIZED = Limits(rounding=MAX_ERROR, floor=1e-6, factor=2)
 QUANTIZED_FLOAT16 = Limits(rounding=MAX_ERROR, floor=1e-4, factor=2)

@@ -1,5 +1,6 @@
 """What a model should give: stock LiteRT's outputs, its inner tensors, and other sound opinions."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -32,6 +33,7 @@ FLOAT64 = Config("numpy", options={"precision": "float64", "dequantized": "true"
 FLOAT16 = Config("numpy", options={"precision": "float16", "dequantized": "true", "flex": "tensorflow"})
 _OPAQUE = {"resource", "variant", "int2", "int4", "uint4", "bfloat16", "float8_e4m3fn", "float8_e5m2"}
 _WRONG_IN_PLAIN = {"SUM", "LOCAL_RESPONSE_NORMALIZATION"}  # LiteRT 2.2.0's reference kernels miscompute them.
+_MAX_WIDENED_BYTES = 1 << 30
 _NUDGES = 3
 _NUDGED_SHARE = 0.25
 # As shares of an input's largest value: a few last digits of float32, and half a step of eight bits.
@@ -57,7 +59,7 @@ class Reference:
         self._child = child
         self._lock = threading.RLock()
         self._known: dict[object, Any] = {}
-        self._kernel_sets = ["tensorflow"] if has_flex_operators(model) else ["cpu", "builtin"]
+        self._kernel_sets = ["tensorflow", "joined"] if has_flex_operators(model) else ["cpu", "builtin"]
 
     @cached_property
     def output_roles(self) -> list[Role]:
@@ -104,9 +106,9 @@ class Reference:
 
     def run(self, feed: Feed, tensors: Sequence[int] | None = None) -> list[Run]:
         """The outputs or, in their place, these tensors."""
-        if self._kernel_sets == ["tensorflow"] and not find_spec("tensorflow"):
+        if "tensorflow" in self._kernel_sets and not find_spec("tensorflow"):
             raise Unsupported(
-                "stock LiteRT cannot run its Flex operators. Install TensorFlow 2.18, or give --expected"
+                "stock LiteRT cannot run its Flex operators. Install TensorFlow, or give --expected"
             )
         causes = []
         for kernels in self._kernel_sets:
@@ -157,7 +159,8 @@ class Reference:
     def sound_peers(self, feed: Feed, wanted: list[int], nudge: bool = True) -> Iterator[tuple[int, Run]]:
         """Implementations that are as right as the reference, and round differently."""
         yield from self._peer(Config("builtin"), feed, wanted)
-        yield from self._peer(FLOAT64, feed, wanted)
+        if self._weights_fit(value_bytes=8):
+            yield from self._peer(FLOAT64, feed, wanted)
         ops = {node.op for graph in self.cutter.model.subgraphs for node in graph.nodes}
         if self.is_quantized and ops.isdisjoint(_WRONG_IN_PLAIN):
             yield from self._peer(Config("plain"), feed, wanted)
@@ -166,7 +169,14 @@ class Reference:
             yield from self._peer(Config(self._kernel_sets[0]), feed, wanted, seed)
 
     def half_peers(self, feed: Feed, wanted: list[int]) -> Iterator[tuple[int, Run]]:
-        return self._peer(FLOAT16, feed, wanted)
+        if self._weights_fit(value_bytes=4):
+            yield from self._peer(FLOAT16, feed, wanted)
+
+    def _weights_fit(self, value_bytes: int) -> bool:
+        """Our interpreter keeps a widened copy of the weights, which must not dwarf a large model."""
+        tensors = (tensor for graph in self.cutter.model.subgraphs for tensor in graph.tensors)
+        count = sum(math.prod(tensor.shape) for tensor in tensors if tensor.data is not None)
+        return count * value_bytes <= max(_MAX_WIDENED_BYTES, len(self.model.data))
 
     def _peer(
         self, config: Config, feed: Feed, wanted: list[int], nudge: int = 0

@@ -1,6 +1,6 @@
 """The process that computes references: stock LiteRT's Python interpreter, behind the worker's protocol.
 
-A plan's backend names a set of kernels: `cpu`, `builtin`, `plain`, `tensorflow` or our own `numpy`.
+A plan's backend names a set of kernels: `cpu`, `builtin`, `plain`, `tensorflow`, `joined` or our own `numpy`.
 """
 
 import textwrap
@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from edgeagent.arrays import to_array, to_value
-from edgeagent.delegates import Environment, Evidence, Kernel, prepare_plan
+from edgeagent.delegates import Environment, Evidence, Kernel, create_delegate, prepare_plan
 from edgeagent.errors import Unsupported
-from edgeagent.model.file import ModelFile, Port, tensor_dtype
-from edgeagent.plan import Plan
+from edgeagent.model.file import ModelFile, Port, Signature, tensor_dtype
+from edgeagent.plan import Config, Plan
 from edgeagent.service.worker import serve
 from edgeagent.values import Value
 
@@ -33,15 +33,8 @@ class StockKernel(Kernel):
     """With `tensors`, a run gives the tensors of these indices in place of the outputs."""
 
     def __init__(self, kernels: str, model: ModelFile, key: str | None, tensors: list[int] | None) -> None:
-        self.signature = model.signature(key)
+        self.signature = _signature(model, key, tensors)
         self.evidence = Evidence(model.node_count, model.node_count)
-        if tensors is not None:
-            graph = model.root().item(2, self.signature.subgraph, "subgraph")
-            ports = (
-                Port("", None, index, tensor_dtype(graph.item(0, index, "tensor")), (), ())
-                for index in tensors
-            )
-            self.signature = replace(self.signature, outputs=tuple(ports))
         self._kernels, self._model, self._keeps_tensors = kernels, model, tensors is not None
         self._inputs: dict[int, np.ndarray] = {}
         self._interpreter: Any = None
@@ -99,6 +92,29 @@ class StockKernel(Kernel):
         )
 
 
+def _signature(model: ModelFile, key: str | None, tensors: list[int] | None) -> Signature:
+    signature = model.signature(key)
+    if tensors is None:
+        return signature
+    graph = model.root().item(2, signature.subgraph, "subgraph")
+    ports = (Port("", None, index, tensor_dtype(graph.item(0, index, "tensor")), (), ()) for index in tensors)
+    return replace(signature, outputs=tuple(ports))
+
+
+def _joined_kernel(model: ModelFile, key: str | None, tensors: list[int] | None) -> Kernel:
+    """LiteRT's builtins and TensorFlow's operators, joined by our interpreter, as `tf.lite` cannot since 2.19."""
+    from edgeagent.interpreter.backends import create_executor, offer_everything
+    from edgeagent.interpreter.kernel import GraphKernel
+
+    config = Config("numpy", options={"flex": "tensorflow"})
+    executor = create_executor(model, key, config, Environment(), preserve_all_tensors=tensors is not None)
+    builtins = offer_everything(executor, create_delegate(Config("builtin")))
+    executor.set_delegations([*executor.delegations, builtins])
+    kernel = GraphKernel(executor, key)
+    kernel.signature = _signature(model, key, tensors)
+    return kernel
+
+
 @contextmanager
 def _stock_errors() -> Iterator[None]:
     try:
@@ -109,9 +125,11 @@ def _stock_errors() -> Iterator[None]:
 
 def prepare(plan: Plan, model: ModelFile, environment: Environment) -> Kernel:
     config = plan.parts[0].config
+    tensors = list(plan.cut.outputs or ()) if plan.cut else None
+    if config.backend == "joined":
+        return _joined_kernel(model, plan.signature, tensors)
     if config.backend not in _RESOLVERS:
         return prepare_plan(plan, model, environment)
-    tensors = list(plan.cut.outputs or ()) if plan.cut else None
     return StockKernel(config.backend, model, plan.signature, tensors)
 
 

@@ -11,6 +11,7 @@ from edgeagent.kernels.operators.comparison import select_rows
 from edgeagent.kernels.operators.elementary import erfc, rsqrt
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+_LEAKY_SLOPE = float(np.float32(0.2))  # Attributes are float32, whatever the tensor's type.
 _ERF_SERIES_REACH = 0.25
 _ERF_SERIES = [2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(10)]
 
@@ -62,7 +63,7 @@ flex_table(
         "IsFinite": np.isfinite,
         "IsInf": np.isinf,
         "IsNan": np.isnan,
-        "LeakyRelu": lambda values, *, alpha=0.2: activations.leaky_relu(values, alpha),
+        "LeakyRelu": lambda values, *, alpha=_LEAKY_SLOPE: activations.leaky_relu(values, alpha),
         "Lgamma": lambda values: np.vectorize(_log_gamma, [values.dtype])(values),
         "Log": np.log,
         "Log1p": np.log1p,

@@ -1,7 +1,7 @@
 """Parsing serialised `tf.train.Example` messages, which models made for serving take as their input."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,11 @@ from edgeagent.flex.wire import Message
 Shape = tuple[int, ...]
 
 # By numpy's kind of type: the field of a Feature that holds such a list, and how to read that.
-_LISTS = {"O": (1, Message.strings), "f": (2, Message.floats), "i": (3, Message.integers)}
+_LISTS: dict[str, tuple[int, Callable[[Message, int], list[Any]]]] = {
+    "O": (1, Message.strings),
+    "f": (2, Message.floats),
+    "i": (3, Message.integers),
+}
 
 
 class _Batch:
@@ -28,8 +32,11 @@ class _Batch:
         return (indices[:, 1:], values, shape[1:]) if self._is_single else (indices, values, shape)
 
     def ragged(self, key: bytes, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        """A single example has no splits."""
         rows = [row or [] for row in self._rows(key, dtype)]
-        return np.array([value for row in rows for value in row], dtype), row_splits(rows)
+        return np.array([value for row in rows for value in row], dtype), row_splits(rows)[
+            : 0 if self._is_single else None
+        ]
 
     def dense(self, key: bytes, default: np.ndarray, shape: Shape) -> np.ndarray:
         """With a first size of -1, rows may differ in length, and `default` pads them."""
@@ -56,7 +63,7 @@ class _Batch:
             if feature is None or not feature.fields:
                 rows.append(None)
             elif number in feature.fields:
-                rows.append(list(read(feature.message(number), 1)))
+                rows.append(read(feature.message(number), 1))
             else:
                 raise ValueError(f"the feature {key.decode()!r} holds another type than the model expects")
         return rows

@@ -70,6 +70,9 @@ def _reduce_join(
 @flex("StringSplitV2")
 def _split_at_text(texts: np.ndarray, separator: np.ndarray, *, maxsplit: int = -1) -> Any:
     rows = [text.split(separator.item() or None, maxsplit if maxsplit > 0 else -1) for text in texts]
+    if not separator.item() and maxsplit > 0:
+        # After its last split at white space, TensorFlow keeps the rest even if it is empty.
+        rows = [[*row, b""] if len(row) == maxsplit else row for row in rows]
     return sparse_rows(rows, texts.dtype)
 
 

@@ -17,7 +17,7 @@ from edgeagent.kernels.windows import Sliding, sliding_of
 from edgeagent.model.schema import schema
 
 
-def _fold(function: np.ufunc, windows: np.ndarray, dtype: Any) -> np.ndarray:
+def _fold(function: np.ufunc, windows: Any, dtype: Any) -> np.ndarray:
     first_size = windows.ndim // 2
     positions, sizes = windows.shape[1:first_size], windows.shape[first_size:-1]
     if math.prod(sizes) > math.prod(positions):

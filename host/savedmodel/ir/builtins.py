@@ -97,7 +97,7 @@ def version(op: Op) -> int:
     """Delegates and older runtimes go by this number to know which options they must heed."""
     options = op.options
     match op.kind:
-        case "BROADCAST_TO":
+        case "BROADCAST_TO" | "DYNAMIC_UPDATE_SLICE":
             return 2
         case "DEQUANTIZE":
             return 3

@@ -33,7 +33,7 @@ def _convolve_depthwise(x: Value, filters: Value, window: Window, channels: Dim)
     outputs = filters.shape[2] * filters.shape[3]
     inputs = [x, layout.reshape(filters, (1, *filters.shape[:2], outputs)), _no_bias(outputs)]
     options = window.options() | {"depthMultiplier": quotient(outputs, channels)}
-    return emit("DEPTHWISE_CONV_2D", inputs, window.output_shape(x, outputs), **options)
+    return emit("DEPTHWISE_CONV_2D", inputs, window.output_shape(x, outputs), x.dtype, **options)
 
 
 def _no_bias(channels: Dim) -> Value:

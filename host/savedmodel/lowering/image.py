@@ -32,7 +32,7 @@ def _pool(node: Node, x: Value, *given: Value) -> Value:
     def pool(image: Value, sizes: Sequence[int], strides: Sequence[int]) -> Value:
         window = Window(sizes, strides, (1, 1), node.attr("padding") == "SAME")
         options = window.options(dilated=False) | {"filterHeight": sizes[0], "filterWidth": sizes[1]}
-        return emit(kind, [image], window.output_shape(image, image.shape[-1]), **options)
+        return emit(kind, [image], window.output_shape(image, image.shape[-1]), image.dtype, **options)
 
     x = layout.with_rank(x, len(sizes) + 2)
     x = explicitly_padded(node, to_channels_last(node, x), constant(np.finfo(np.float32).min, "float32"))

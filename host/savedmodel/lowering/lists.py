@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgehost.savedmodel.ir import layout
-from edgehost.savedmodel.ir.arithmetic import add, binary, subtract
+from edgehost.savedmodel.ir.arithmetic import add, binary, cast, multiply, subtract
 from edgehost.savedmodel.ir.dims import Dim, Shape, is_static
 from edgehost.savedmodel.ir.emit import emit, sizes_in
 from edgehost.savedmodel.ir.graph import Value, constant, scalar_of
@@ -62,7 +62,8 @@ def _set(node: Node, items: TensorList, index: Value, item: Value) -> TensorList
         )
     if stacked.shape[0] == 1:
         return replace(items, stacked=row)
-    start = layout.concatenate([layout.reshape(index, (1,)), constant([0] * item.rank)], 0)
+    # LiteRT 2.2's GPU kernel misplaces the update unless there are four axes. With int64 it leaves the node alone.
+    start = multiply(cast(index, "int64"), constant([1] + [0] * item.rank, "int64"))
     return replace(items, stacked=emit("DYNAMIC_UPDATE_SLICE", [stacked, row, start], stacked.shape))
 
 

@@ -7,20 +7,9 @@ from typing import Any
 import numpy as np
 
 from edgeagent.model.schema import schema
-from edgehost.savedmodel.ir import builtins, layout
+from edgehost.savedmodel.ir import builtins, dims, layout
 from edgehost.savedmodel.ir.arithmetic import cast, reduce
-from edgehost.savedmodel.ir.dims import (
-    Dim,
-    checked_axis,
-    fresh,
-    from_sizes,
-    is_static,
-    plus,
-    product,
-    quotient,
-    replaced,
-    to_sizes,
-)
+from edgehost.savedmodel.ir.dims import Dim, checked_axis, fresh, is_static, plus, replaced
 from edgehost.savedmodel.ir.emit import emit, emit_many, sizes_in
 from edgehost.savedmodel.ir.graph import Value, constant, scalar_of
 from edgehost.savedmodel.lowering.registry import lowers
@@ -43,7 +32,7 @@ def _shapes(node: Node, *inputs: Value) -> Sequence[Value]:
 def _size(node: Node, x: Value) -> Value:
     if x.known_shape is None:
         return reduce("REDUCE_PROD", _shape(node, x), [0])
-    return cast(layout.size_value(product(x.shape)), node.attr("out_type", "int32"))
+    return cast(layout.size_value(dims.product(x.shape)), node.attr("out_type", "int32"))
 
 
 @lowers("Rank")
@@ -116,7 +105,7 @@ def _unpack(node: Node, x: Value) -> Sequence[Value]:
 @lowers("Split")
 def _split(node: Node, axis: Value, x: Value) -> Sequence[Value]:
     position, count = checked_axis(axis.constant.item(), x.rank), node.attr("num_split")
-    lengths = [quotient(x.shape[position], count) or fresh()] * count
+    lengths = [dims.quotient(x.shape[position], count) or fresh()] * count
     return _split_as("SPLIT", [constant(position), x], x, position, lengths)
 
 
@@ -127,14 +116,14 @@ def _split_v(node: Node, x: Value, sizes: Value, axis: Value) -> Sequence[Value]
     if -1 in lengths and is_static(lengths):
         lengths[lengths.index(-1)] = plus(x.shape[position], -sum(lengths) - 1)
     inputs = [x, cast(sizes, "int32"), constant(position)]
-    return _split_as("SPLIT_V", inputs, x, position, from_sizes(lengths))
+    return _split_as("SPLIT_V", inputs, x, position, dims.from_sizes(lengths))
 
 
 def _split_as(kind: str, inputs: list[Value], x: Value, axis: int, lengths: Sequence[Dim]) -> Sequence[Value]:
     if len(lengths) == 1:
         return [x]
     if is_static(lengths) and not builtins.accepts(kind, x.dtype):
-        bounds = accumulate(to_sizes(tuple(lengths)), initial=0)
+        bounds = accumulate(dims.to_sizes(tuple(lengths)), initial=0)
         return [layout.take(x, axis, start, stop) for start, stop in pairwise(bounds)]
     results = [(x.dtype, replaced(x.shape, axis, length)) for length in lengths]
     return emit_many(kind, inputs, results, numSplits=len(lengths))
@@ -161,7 +150,7 @@ def _broadcast_to(node: Node, x: Value, sizes: Value) -> Value:
 
 @lowers("BroadcastArgs")
 def _broadcast_args(node: Node, first: Value, second: Value) -> Value:
-    lengths = to_sizes(first.shape + second.shape)
+    lengths = dims.to_sizes(first.shape + second.shape)
     return emit("BROADCAST_ARGS", [first, second], (fresh() if -1 in lengths else max(lengths),))
 
 

@@ -10,7 +10,9 @@ from edgehost.savedmodel.ir.graph import Value
 class Resource:
     name: str
     # Why it cannot be used; empty once it is loaded.
-    problem: str = field(default="the SavedModel gives it no value", kw_only=True)
+    problem: str = field(
+        default="neither variables/variables.index nor an initialiser gives it a value", kw_only=True
+    )
 
 
 @dataclass(eq=False)

@@ -281,6 +281,12 @@ def test_an_input_in_the_other_byte_order_keeps_its_values():
     np.testing.assert_array_equal(infer(interpreter, [rows(2).astype(">f4")]), infer(interpreter, [rows(2)]))
 
 
+@pytest.mark.parametrize("options", [{"precison": "float64"}, {"dequantized": "yes"}, {"precision": "fp16"}])
+def test_a_mistaken_option_of_numpy_is_not_ignored(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        edgeagent.Interpreter(model_content=DENSE, backend="numpy", options=options)
+
+
 def test_importing_the_package_loads_no_numpy():
     subprocess.run(
         [sys.executable, "-c", "import sys, edgeagent; assert 'numpy' not in sys.modules"], check=True

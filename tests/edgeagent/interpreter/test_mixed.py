@@ -10,7 +10,7 @@ from edgeagent import delegates
 from edgeagent.arrays import to_array, to_value
 from edgeagent.delegates import create_delegate, prepare_plan
 from edgeagent.errors import InputError, Unsupported
-from edgeagent.interpreter import backends
+from edgeagent.interpreter import backends, mixed
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Cut, Part, Plan
 from support import corpus
@@ -25,7 +25,7 @@ def chip(monkeypatch):
     """An accelerator that takes all that it is given."""
     delegate = Picky(name="chip")
     create = delegates.create_delegate
-    for module in (backends, delegates):
+    for module in (backends, delegates, mixed):
         monkeypatch.setattr(
             module, "create_delegate", lambda config, _: delegate if config == CHIP else create(config)
         )

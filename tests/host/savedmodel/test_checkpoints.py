@@ -121,6 +121,16 @@ def test_arrays_are_read_only_views_of_the_file(written):
     assert isinstance(base.obj, mmap.mmap) and not array.flags.writeable
 
 
+def test_a_folder_of_checkpoints_gives_the_one_marked_latest(written, tmp_path):
+    for kind in "types", "slices":
+        for file in (written / kind).glob("checkpoint.*"):
+            (tmp_path / file.name.replace("checkpoint", kind)).write_bytes(file.read_bytes())
+    with pytest.raises(ModelError, match=r"2 checkpoints \(slices, types\)"):
+        read_variables(tmp_path)
+    (tmp_path / "checkpoint").write_text('model_checkpoint_path: "/elsewhere/slices"\n')
+    assert set(read_variables(tmp_path)) == {"tall", "wide"}
+
+
 def test_a_bare_checkpoint_is_described(written):
     description = describe(written / "shards")
     assert description["format"] == "checkpoint"

@@ -12,17 +12,22 @@ from pathlib import Path
 os.environ["TF_USE_LEGACY_KERAS"] = "1"
 site.addsitedir(sys.argv[2])
 
-import flex_cases
 import numpy as np
 import tensorflow as tf
+from flex_cases import BORROWED, CASES
+from flex_cases.makers import floats, reseed
 
 import edgeagent
-from edgeagent.arrays import to_value
+from edgeagent.arrays import to_array, to_value
+from edgeagent.delegates import Environment
+from edgeagent.model.file import ModelFile
 from edgeagent.model.graph import Model, Subgraph, Tensor
 from edgeagent.model.write import save_model
+from edgeagent.plan import Config, Part, Plan
+from edgehost.verify import stock
 
 sys.path.append(str(Path(__file__).parents[2]))  # Only now, since it has a folder named edgeagent too.
-from support.flex import flex_node, plain
+from support.flex import array_of, flex_node, plain
 
 FOLDER = Path(sys.argv[1])
 
@@ -34,7 +39,9 @@ def all_flex(case, has_defaults):
     graph, indices = Subgraph(), {}
     for operation in source.get_operations():
         for output in operation.outputs:
-            indices[output.name] = graph.add_tensor(Tensor(output.name, output.dtype.name, (), has_rank=False))
+            indices[output.name] = graph.add_tensor(
+                Tensor(output.name, output.dtype.name, (), has_rank=False)
+            )
         if operation.type == "Const":
             value = to_value(tf.make_ndarray(operation.get_attr("value")))
             tensor = graph.tensors[-1]
@@ -60,7 +67,11 @@ def outputs(interpreter, arrays=()):
     interpreter.invoke()
     # TensorFlow refuses to read an empty tensor.
     return [
-        plain(interpreter.get_tensor(port["index"]) if port["shape"].all() else np.zeros(port["shape"], object if port["dtype"] is np.bytes_ else port["dtype"]))
+        plain(
+            interpreter.get_tensor(port["index"])
+            if port["shape"].all()
+            else np.zeros(port["shape"], object if port["dtype"] is np.bytes_ else port["dtype"])
+        )
         for port in interpreter.get_output_details()
     ]
 
@@ -75,28 +86,42 @@ def lstm():
     """Keras's layer with a dynamic batch and length, which the official converter leaves as tensor lists."""
     keras = tf.keras
     keras.utils.set_random_seed(0)
-    model = keras.Sequential([keras.Input((None, 4)), keras.layers.LSTM(8, return_sequences=True), keras.layers.Dense(3)])
+    model = keras.Sequential(
+        [keras.Input((None, 4)), keras.layers.LSTM(8, return_sequences=True), keras.layers.Dense(3)]
+    )
     function = tf.function(model).get_concrete_function(tf.TensorSpec([None, None, 4], name="steps"))
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
     converter._experimental_lower_tensor_list_ops = False
     (FOLDER / "lstm.tflite").write_bytes(converter.convert())
-    inputs = [flex_cases.floats(*shape) for shape in ((1, 5, 4), (3, 9, 4), (2, 1, 4))]
-    return [(plain(array), outputs(tf.lite.Interpreter(str(FOLDER / "lstm.tflite")), [array])) for array in inputs]
+    inputs = [floats(*shape) for shape in ((1, 5, 4), (3, 9, 4), (2, 1, 4))]
+    return [
+        (plain(array), outputs(tf.lite.Interpreter(str(FOLDER / "lstm.tflite")), [array])) for array in inputs
+    ]
+
+
+def joined(path, array):
+    """What the verdicts' reference gives where `tf.lite` has no Flex, and whose kernels it used."""
+    plan = Plan("", (Part(Config("joined")),))
+    with stock.prepare(plan, ModelFile.open(path), Environment()) as kernel:
+        return [plain(to_array(value)) for value in kernel.run([to_value(array)])], kernel.evidence.refusals
 
 
 recorded = {"cases": {}, "borrowed": {}, "lstm": lstm()}
-for name, case in (flex_cases.CASES | flex_cases.BORROWED).items():
+for name, case in (CASES | BORROWED).items():
     for suffix, has_defaults in ("", False), (".full", True):
-        flex_cases.reseed()
+        reseed()
         save_model(all_flex(case, has_defaults), FOLDER / f"{name}{suffix}.tflite")
     path = FOLDER / f"{name}.full.tflite"
     try:
         expected = run_twice(tf.lite.Interpreter, path)
     except (RuntimeError, ValueError) as error:
         sys.exit(f"TensorFlow cannot run the case {name}: {error}")
-    if name in flex_cases.CASES:
+    if name in CASES:
         recorded["cases"][name] = expected
     else:
-        recorded["borrowed"][name] = expected, run_twice(edgeagent.Interpreter, path, backend="numpy")
+        # The second interpreter must not see the variables of the first.
+        actual = [run_twice(edgeagent.Interpreter, path, backend=backend) for backend in ("numpy", "cpu")]
+        recorded["borrowed"][name] = expected, actual
+recorded["joined"] = joined(FOLDER / "lstm.tflite", array_of(recorded["lstm"][1][0]))
 (FOLDER / "recorded.pickle").write_bytes(pickle.dumps(recorded))
