@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
+from edgehost.device.script import Script, run_script
 from edgehost.options import Options
-from edgehost.script import Script, run_script
 
 MODEL = Path(__file__).parents[1] / "examples/shapes/shapes.tflite"
 PICTURE = np.random.default_rng(0).random((1, 32, 32, 1), np.float32)

@@ -63,3 +63,7 @@ class MissingPart(DeviceError):
 
 class DamagedPart(DeviceError):
     """A runtime part's files are not those of its manifest. The host packs it anew and sends it again."""
+
+
+class DamagedRecord(DeviceError):
+    """A deployment's record cannot be read. Unlike one that a newer edge wrote, the next deploy replaces it."""

@@ -10,7 +10,7 @@ from edgeagent.service.cores import parse_cores
 from edgehost.options import Options, split_list, split_pairs, suggest
 
 if TYPE_CHECKING:
-    from edgehost.device import Device
+    from edgehost.device.connected import Device
 
 NAMES = ("cpu", "builtin", "gpu", "gpu:fp32", "gpu:fp16", "nnapi", "npu", "numpy")
 GPU_APIS = ("opencl", "opengl")

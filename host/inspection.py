@@ -12,9 +12,9 @@ from edgeagent.model.file import ModelFile, Port, Signature
 from edgeagent.plan import Config, Part, Plan
 from edgeagent.values import byte_size
 from edgehost.backends import candidates
-from edgehost.device import Device
+from edgehost.device.connected import Device
+from edgehost.device.worker import Worker
 from edgehost.options import Options
-from edgehost.worker import Worker
 
 Description = dict[str, Any]
 

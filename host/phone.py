@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from edgeagent.delegates import Kernel
 from edgeagent.errors import InputError
-from edgehost.device import Device
+from edgehost.device.connected import Device
 from edgehost.job import Job
 from edgehost.options import Options, PathLike
 from edgehost.progress import Progress
@@ -15,7 +15,7 @@ from edgehost.results import Report
 from edgehost.transport import find_transports
 
 if TYPE_CHECKING:
-    from edgehost.remote import RemoteInterpreter
+    from edgehost.device.remote import RemoteInterpreter
     from edgehost.run import RunReport
 
 
@@ -84,7 +84,7 @@ class Phone(Device):
         self, model_path: PathLike | None = None, model_content: bytes | None = None, **options: Any
     ) -> "RemoteInterpreter":
         """A `tf.lite.Interpreter` whose model runs on this device. It takes that class's keywords too."""
-        from edgehost.remote import RemoteInterpreter
+        from edgehost.device.remote import RemoteInterpreter
 
         return RemoteInterpreter(self, model_path, model_content, **options)
 

@@ -9,9 +9,8 @@ from edgeagent.errors import InputError
 from edgeagent.plan import Plan
 
 CPU_FOLDER = Path("/sys/devices/system/cpu")
-_LITTLE = (
-    1.08  # Cores within this factor of the slowest are little too. A desktop's best cores are within it.
-)
+# Cores within this factor of the slowest are little too. A desktop's best cores are within it.
+_LITTLE = 1.08
 _MIN_BIG_CORES = 2  # Phones park a lone prime core, and drivers have threads of their own.
 _CLOCK_RANGE_MHZ = range(50, 10_000)
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from edgeagent.atomic import staged_file
-from edgeagent.errors import DeviceError, InputError
+from edgeagent.errors import DamagedRecord, DeviceError, InputError
 from edgeagent.store.folder import Folder
 
 FORMAT = 1
@@ -36,7 +36,7 @@ def read_record(path: Path) -> Record:
         record = json.loads(path.read_bytes())
         version = record["format"]
     except (ValueError, KeyError, TypeError, FileNotFoundError):
-        raise DeviceError(f"The record {path} is damaged. Deploy the model again.") from None
+        raise DamagedRecord(f"The record {path} is damaged. Deploy the model again.") from None
     if version > FORMAT:
         raise DeviceError(f"A newer edge wrote {path}, in format {version}. Upgrade edge to use it.")
     return record
@@ -56,7 +56,7 @@ class Deployments:
         return self._current(self._existing(name))
 
     def find(self, name: str) -> Record | None:
-        return self.current(name) if (self._home(name) / SCRIPT).exists() else None
+        return self._intact_current(self._home(name))
 
     def models(self) -> set[str]:
         """The hashes that any version of any deployment mentions, whatever its format."""
@@ -119,7 +119,7 @@ class Deployments:
     def _intact_current(self, home: Path) -> Record | None:
         try:
             return self._current(home)
-        except (FileNotFoundError, DeviceError):
+        except (FileNotFoundError, DamagedRecord):
             return None
 
     def _history(self, home: Path, record: Record) -> list[int]:

@@ -62,10 +62,8 @@ class Parts:
 
     def keep(self, part_id: str) -> None:
         """From removal while this agent lives, and as recently used afterwards."""
-        with (
-            self._folder.changing(),
-            suppress(OSError),
-        ):  # A full disk must not keep the user from clearing it.
+        # A full disk must not keep the user from clearing it.
+        with self._folder.changing(), suppress(OSError):
             self._folder.pin(part_id)
             os.utime(self.path(part_id))
 

@@ -12,7 +12,7 @@ from edgehost.results import Report, Verdict
 
 if TYPE_CHECKING:
     from edgeagent.store.deployments import Record
-    from edgehost.device import Device
+    from edgehost.device.connected import Device
 
 __all__ = ["app_code", "app_transport", "copy_into_app", "hand_to_app"]
 

@@ -116,10 +116,8 @@ def _interpreter(config: Config, has_flex: bool) -> list[str]:
             settings += f".setForceBackend(GpuDelegateFactory.Options.GpuBackend.{api.upper()})"
         lines.append(f"options.addDelegate(GpuDelegate(GpuDelegateFactory.Options(){settings}))")
     if config.kind == "nnapi":
-        from edgeagent.delegates.classic.native import switch
-
         settings = f".setAcceleratorName({_string(config.variant)})" if config.variant else ""
-        settings += f".setUseNnapiCpu(false).setAllowFp16({_boolean(switch(config, 'fp16', default=False))})"
+        settings += f".setUseNnapiCpu(false).setAllowFp16({_boolean(config.switch('fp16', default=False))})"
         lines.append(f"options.addDelegate(NnApiDelegate(NnApiDelegate.Options(){settings}))")
     return [*lines, "val interpreter = Interpreter(file, options)"]
 

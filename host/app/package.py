@@ -14,7 +14,7 @@ from edgehost.transport.adb.phone import AdbTransport
 
 if TYPE_CHECKING:
     from edgeagent.store.deployments import Record
-    from edgehost.device import Device
+    from edgehost.device.connected import Device
 
 FOLDER = "edge"  # In the app's `filesDir`.
 FORMAT = 1

@@ -10,7 +10,7 @@ from typing import Any
 from edgeagent.errors import DeviceError, EdgeError, InputError
 from edgehost.bench.entries import Entry
 from edgehost.bench.parcel import Parcel
-from edgehost.fleet import merge_reports
+from edgehost.device.fleet import merge_reports
 from edgehost.options import suggest
 from edgehost.progress import Progress
 from edgehost.results import Report

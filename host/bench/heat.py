@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edgehost.device import Device
+    from edgehost.device.connected import Device
 
 Readings = dict[str, Any]
 

@@ -39,9 +39,8 @@ class Journal:
         if row := self._rows.get(device, {}).get(_digest(key)):
             return row
         if self._lock:
-            with suppress(
-                OSError, ValueError, TypeError, KeyError
-            ):  # A row that is not whole is timed again.
+            # A row that is not whole is timed again.
+            with suppress(OSError, ValueError, TypeError, KeyError):
                 row = Result.from_json(json.loads(self._path(device, key).read_bytes()))
                 row.remembered = self.was_resumed = True
         return row

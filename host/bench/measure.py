@@ -10,7 +10,7 @@ from edgeagent.values import Value
 from edgehost.bench.budget import CLEARLY_SLOWER
 from edgehost.bench.series import Amount, Series
 from edgehost.bench.statistics import count_deadlines
-from edgehost.kernel import RemoteKernel
+from edgehost.device.kernel import RemoteKernel
 from edgehost.options import Options
 from edgehost.results import Result
 

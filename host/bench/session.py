@@ -15,11 +15,11 @@ from edgehost.bench.measure import amount_for, note_latency, series_on, turns
 from edgehost.bench.profile import profile_steps
 from edgehost.bench.series import MAX_KEPT_SAMPLES, Series
 from edgehost.bench.statistics import percentile
-from edgehost.device import Device
-from edgehost.kernel import RemoteKernel
+from edgehost.device.connected import Device
+from edgehost.device.kernel import RemoteKernel
+from edgehost.device.worker import Worker
 from edgehost.results import Result, Verdict
 from edgehost.verify import Checker
-from edgehost.worker import Worker
 
 SPARE_MEMORY_BYTES = 500 << 20  # Kernels stay open together only while this much would be left.
 READ_EVERY_S = 2.0

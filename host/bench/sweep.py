@@ -11,15 +11,15 @@ from edgehost.bench.budget import has_budget, over_budget, rank
 from edgehost.bench.entries import Entry, by_shape
 from edgehost.bench.heat import Thermometer
 from edgehost.bench.journal import Journal
-from edgehost.device import Device
-from edgehost.fleet import in_background, merge_reports, on_each
+from edgehost.device.connected import Device
+from edgehost.device.fleet import in_background, merge_reports, on_each
+from edgehost.device.worker import Worker
 from edgehost.job import Job
 from edgehost.progress import Progress
 from edgehost.results import Report, Result
 from edgehost.transport import Transport
 from edgehost.verify import Checker
 from edgehost.verify.child import Child
-from edgehost.worker import Worker
 
 EARLY_WORKERS = 8  # An idle one takes about 12 MB.
 

@@ -13,7 +13,7 @@ def compare_command(
     Example: edge compare model.tflite --backend gpu --inputs photos
     """
     from edgehost.cli.output import finish, shown_progress
-    from edgehost.fleet import report_on_each
+    from edgehost.device.fleet import report_on_each
     from edgehost.job import Job
     from edgehost.verify import Checker
     from edgehost.verify.compare import compare

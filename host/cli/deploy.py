@@ -26,7 +26,7 @@ def deploy_command(
     """
     from edgehost.cli.output import finish, shown_progress
     from edgehost.deploy import deploy, deployment_name
-    from edgehost.fleet import report_on_each
+    from edgehost.device.fleet import report_on_each
     from edgehost.job import Job
     from edgehost.verify import Checker
 

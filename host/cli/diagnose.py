@@ -34,8 +34,8 @@ def diagnose_command(
     Example: edge diagnose model.tflite --backend gpu --fix fixed.tflite
     """
     from edgehost.cli.output import finish, shown_progress
+    from edgehost.device.fleet import report_on_each
     from edgehost.diagnose.command import Diagnosis
-    from edgehost.fleet import report_on_each
     from edgehost.job import Job
     from edgehost.transport import find_transports
     from edgehost.verify import Checker

@@ -51,8 +51,8 @@ def exec_command(
 
     from edgehost.backends import backend_names
     from edgehost.cli.output import PlainProgress
+    from edgehost.device.script import Script, run_script
     from edgehost.phone import connect
-    from edgehost.script import Script, run_script
 
     options = replace(options, timeout=timeout)
     backend_names(options)

@@ -48,7 +48,7 @@ def inspect_command(
 
 def _inspect(model: str, options: Options, devices: Sequence[str]) -> Description:
     from edgehost.cli.output import shown_progress
-    from edgehost.device import Device
+    from edgehost.device.connected import Device
     from edgehost.inspection import Inspection
     from edgehost.job import open_model
     from edgehost.transport import find_transports

@@ -10,7 +10,7 @@ from edgeagent.errors import InputError
 from edgehost.cli.arguments import AsJson, Devices, Yes
 
 if TYPE_CHECKING:
-    from edgehost.device import Device
+    from edgehost.device.connected import Device
     from edgehost.results import Report
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A deployment's name.")]
@@ -54,7 +54,7 @@ def clean_command(device: Devices = None, yes: Yes = False, as_json: AsJson = Fa
     """
     from edgehost.cli.output import finish
     from edgehost.deploy.manage import clean
-    from edgehost.fleet import merge_reports, on_transports
+    from edgehost.device.fleet import merge_reports, on_transports
     from edgehost.transport import find_transports
 
     _confirm("Remove every deployment and all other files of edge", device, yes)
@@ -76,7 +76,7 @@ def _on_each(
     command: str, devices: list[str] | None, as_json: bool, work: "Callable[[Device], Report]"
 ) -> None:
     from edgehost.cli.output import finish, shown_progress
-    from edgehost.fleet import report_on_each
+    from edgehost.device.fleet import report_on_each
 
     with shown_progress() as progress:
         report = report_on_each(command, devices, progress, work)

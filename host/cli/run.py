@@ -36,8 +36,8 @@ def run_command(
 
     from edgeagent.errors import EdgeError
     from edgehost.cli.output import finish, leave, print_text, shown_progress
-    from edgehost.device import Device
-    from edgehost.fleet import merge_reports, on_each
+    from edgehost.device.connected import Device
+    from edgehost.device.fleet import merge_reports, on_each
     from edgehost.results import finite
     from edgehost.run import Listener, run
     from edgehost.transport import find_transports

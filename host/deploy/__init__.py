@@ -8,7 +8,7 @@ from edgehost.app import app_transport, hand_to_app
 from edgehost.deploy.contest import Contest
 from edgehost.deploy.install import install
 from edgehost.deploy.manage import summary
-from edgehost.device import Device
+from edgehost.device.connected import Device
 from edgehost.job import Job
 from edgehost.results import Report, Verdict
 from edgehost.verify import Checker

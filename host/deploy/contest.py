@@ -8,11 +8,11 @@ from edgeagent.model.file import ModelFile
 from edgeagent.plan import Plan
 from edgehost.backends import Candidate, candidates
 from edgehost.bench.budget import CLEARLY_SLOWER, has_budget, over_budget
-from edgehost.device import Device
+from edgehost.device.connected import Device
+from edgehost.device.kernel import RemoteKernel
+from edgehost.device.replies import PLAN
 from edgehost.forms import TIME, Record, Row
 from edgehost.job import Job
-from edgehost.kernel import RemoteKernel
-from edgehost.replies import PLAN
 from edgehost.report.form import RESULT
 from edgehost.results import Result, Verdict, finite
 from edgehost.verify import Checker

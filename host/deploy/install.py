@@ -7,7 +7,7 @@ from edgeagent.model.file import ModelFile, Port
 from edgeagent.plan import Plan
 from edgeagent.store.deployments import Record
 from edgehost.deploy.contest import Entry
-from edgehost.device import Device
+from edgehost.device.connected import Device
 from edgehost.job import Job
 from edgehost.results import finite
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from edgeagent.store.deployments import Record
-from edgehost.device import Device
+from edgehost.device.connected import Device
 from edgehost.provision import erase
 from edgehost.results import Report, Result, Verdict
 from edgehost.transport import Transport

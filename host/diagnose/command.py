@@ -9,7 +9,7 @@ from edgeagent.atomic import staged_file
 from edgeagent.errors import InputError, Unsupported, WorkerError
 from edgeagent.plan import Plan
 from edgehost.backends import candidates
-from edgehost.device import Device
+from edgehost.device.connected import Device
 from edgehost.diagnose.culprits import find_faults, leave_nothing, plan_around
 from edgehost.diagnose.exhibit import save_exhibit
 from edgehost.diagnose.explain import explain, layer_errors, refused_nodes

@@ -7,7 +7,7 @@ from edgeagent.errors import Unsupported, WorkerError
 from edgeagent.model.cut import shared_cutter
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Part, Plan
-from edgehost.device import Device
+from edgehost.device.connected import Device
 from edgehost.diagnose.culprits import find_faults, leave_nothing, plan_around
 from edgehost.diagnose.rewrites import rewrite
 from edgehost.results import Result, Verdict

@@ -7,11 +7,11 @@ from importlib.metadata import version
 from typing import Any
 
 from edgeagent.errors import DeviceError, EdgeError
-from edgehost.device import Device
+from edgehost.device.connected import Device
+from edgehost.device.fleet import on_transports
 from edgehost.doctor.backends import check_backends
 from edgehost.doctor.chain import check_agent, check_phone
 from edgehost.doctor.steps import Status, Step, Steps
-from edgehost.fleet import on_transports
 from edgehost.options import Options
 from edgehost.progress import Progress
 from edgehost.transport import Transport, find_transports

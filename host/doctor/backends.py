@@ -8,7 +8,7 @@ from edgeagent.errors import Unsupported, WorkerError
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config
 from edgehost.backends import candidates
-from edgehost.device import Device
+from edgehost.device.connected import Device
 from edgehost.doctor.steps import Status, Steps
 from edgehost.job import Job
 from edgehost.options import Options

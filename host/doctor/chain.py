@@ -2,7 +2,7 @@
 
 import re
 
-from edgehost.device import Device
+from edgehost.device.connected import Device
 from edgehost.doctor.steps import Status, Steps
 from edgehost.payload.runner import LINKER
 from edgehost.transport.adb.phone import AdbTransport

@@ -119,7 +119,8 @@ def _pixel_tables(port: Port, metadata: PortMetadata, normalize: str | None, cha
         raise InputError(
             f"The normalisation needs 1 or {channels} values each, and no zero STD. Fix --normalize."
         )
-    tables = quantize((levels - np.float32(mean)[:, None]) / np.float32(std)[:, None], port)
+    offset, divisor = (np.array(values, np.float32)[:, None] for values in (mean, std))
+    tables = quantize((levels - offset) / divisor, port)
     # Where scaling and quantizing undo each other but for rounding, apps pass the pixels as they are.
     return stored if stored is not None and np.abs(tables.astype(int) - stored).max() <= 1 else tables
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from edgeagent.errors import DeviceError, Unsupported
-from edgehost.link import Link
+from edgehost.device.link import Link
 from edgehost.payload.runner import FIRST_TRAMPOLINE_API, LINKER
 from edgehost.progress import Progress
 from edgehost.provision.bootstrap import Launcher, ShellSystem

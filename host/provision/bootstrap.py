@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from edgeagent.errors import DamagedPart, DeviceError, LinkError
-from edgehost.link import Link
+from edgehost.device.link import Link
 from edgehost.payload.runner import EXIT_MEANINGS
 from edgehost.progress import Progress
 from edgehost.provision.bundle import Bundle, chunks_of
@@ -68,9 +68,8 @@ class ShellSystem(System):
         except LinkError:
             raise
         except DeviceError:
-            with suppress(
-                _NotInstalled, NotStarted
-            ):  # Another host may have won, and swept this one's files.
+            # Another host may have won, and swept this one's files.
+            with suppress(_NotInstalled, NotStarted):
                 return self._start_agent(bundles)
             for bundle in bundles:
                 bundle.forget()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import platformdirs
 
 from edgeagent.errors import DeviceError, Unsupported
-from edgehost.link import Link
+from edgehost.device.link import Link
 from edgehost.progress import Progress
 from edgehost.provision.bootstrap import Launcher, ShellSystem
 from edgehost.provision.bundle import Bundle

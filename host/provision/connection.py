@@ -63,9 +63,8 @@ class Connection:
             self.link.abandon()
             raise
         self._supplied: dict[str, Bundle | str] = {}  # Text says why the user's files lack a part.
-        self._own: dict[
-            str, str | Unsupported | None
-        ] = {}  # The outcome for each part that is not the user's.
+        # The outcome for each part that is not the user's.
+        self._own: dict[str, str | Unsupported | None] = {}
         self._installed: dict[str, str] = {}  # Folders, by their bundle's id.
         self._has_nnapi: bool | None = None
 

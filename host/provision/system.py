@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgeagent.errors import DeviceError, LinkError
-from edgehost.link import SILENCE_S, Link
+from edgehost.device.link import SILENCE_S, Link
 from edgehost.progress import Progress
 from edgehost.provision.bundle import Bundle
 from edgehost.transport.base import Stream
@@ -24,9 +24,8 @@ class DeviceInfo:
     api: int | None  # None: not Android.
     build: str  # Changes with each system update.
     is_emulator: bool
-    launch: (
-        str  # How Python was started: "trampoline" (through the linker), "direct" or "python" (no runner).
-    )
+    # How Python was started: "trampoline" (through the linker), "direct" or "python" (no runner).
+    launch: str
     python: str
     root: str  # The private folder.
     cores: int

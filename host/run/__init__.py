@@ -18,7 +18,8 @@ from edgeagent.plan import Plan
 from edgeagent.samples import check_output_names
 from edgehost.backends import single_config
 from edgehost.deploy.manage import summary
-from edgehost.device import Device
+from edgehost.device.connected import Device
+from edgehost.device.worker import Worker
 from edgehost.inputs import Sample
 from edgehost.inputs.reader import InputReader
 from edgehost.job import Job
@@ -27,7 +28,6 @@ from edgehost.results import Report
 from edgehost.run.answers import Answers
 from edgehost.run.folder import OutputFolder
 from edgehost.run.stream import stream
-from edgehost.worker import Worker
 
 
 @dataclass(kw_only=True)

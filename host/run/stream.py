@@ -9,10 +9,10 @@ from edgeagent.errors import EdgeError, LinkError
 from edgeagent.model.file import Signature
 from edgeagent.protocol import pack_values
 from edgeagent.values import Value
+from edgehost.device.kernel import unpack_outputs
+from edgehost.device.link import Link
+from edgehost.device.worker import Worker
 from edgehost.inputs import Sample
-from edgehost.kernel import unpack_outputs
-from edgehost.link import Link
-from edgehost.worker import Worker
 
 MAX_IN_FLIGHT = 32  # Memory is bounded by this and, for large samples, by the link's own buffers.
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgeagent.errors import LinkError
-from edgehost.link import SILENCE_S
+from edgehost.device.link import SILENCE_S
 
 # For programs that, unlike a running agent, give no sign of life while they work.
 COMMAND_TIMEOUT_S = 30.0

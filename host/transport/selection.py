@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from edgeagent.errors import DeviceError, InputError
-from edgehost.link import SILENCE_S
+from edgehost.device.link import SILENCE_S
 from edgehost.options import suggest
 from edgehost.transport.adb.listing import Listed, is_wireless, parse_devices
 from edgehost.transport.adb.phone import AdbTransport

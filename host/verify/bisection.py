@@ -8,9 +8,8 @@ from edgehost.verify.pieces import Trial
 
 Attempt = Callable[[Sequence[int]], Trial]
 
-_WORTH_FOLLOWING = (
-    0.1  # A half that passes, but with this share of its limit, may hide a fault's faint trace.
-)
+# A half that passes, but with this share of its limit, may hide a fault's faint trace.
+_WORTH_FOLLOWING = 0.1
 
 
 def bisect_faults(nodes: Sequence[int], attempt: Attempt, *, is_known_bad: bool) -> Iterator[Trial]:

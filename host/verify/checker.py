@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Self
 from edgeagent.errors import Unsupported, WorkerError, WorkerTimeout
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Plan
+from edgehost.device.kernel import RemoteKernel
 from edgehost.job import Job
-from edgehost.kernel import RemoteKernel
 from edgehost.report.partitions import partitions
 from edgehost.results import Result, Verdict
 from edgehost.verify.child import Child
@@ -20,9 +20,9 @@ from edgehost.verify.crashes import crash_guard
 if TYPE_CHECKING:
     import numpy as np
 
-    from edgehost.device import Device
+    from edgehost.device.connected import Device
+    from edgehost.device.worker import Worker
     from edgehost.verify.exam import Exam
-    from edgehost.worker import Worker
 
 _LONG_RUN_MS = 100
 
@@ -46,7 +46,7 @@ class Checker:
 
     def start(self) -> Self:
         """Begin computing the reference, in the background."""
-        from edgehost.fleet import in_background
+        from edgehost.device.fleet import in_background
 
         if not self._is_started:
             self._is_started = True

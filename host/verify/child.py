@@ -12,7 +12,7 @@ from edgeagent.plan import Plan
 from edgeagent.protocol import Frame, raise_if_error
 from edgeagent.service.process import WorkerProcess
 from edgeagent.values import Bytes
-from edgehost.kernel import RemoteKernel
+from edgehost.device.kernel import RemoteKernel
 
 if TYPE_CHECKING:
     from edgehost.verify.runs import Feed, Run

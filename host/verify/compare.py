@@ -1,7 +1,7 @@
 """`compare`: each backend's outputs against the reference."""
 
 from edgehost.backends import candidates
-from edgehost.device import Device
+from edgehost.device.connected import Device
 from edgehost.results import Report
 from edgehost.verify.checker import Checker
 

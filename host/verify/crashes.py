@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from edgeagent.errors import WorkerCrash, WorkerError, WorkerTimeout
 from edgeagent.plan import Plan
+from edgehost.device.worker import COMPILE_TIMEOUT_S
 from edgehost.forms import SIZE, Record
-from edgehost.worker import COMPILE_TIMEOUT_S
 
 if TYPE_CHECKING:
-    from edgehost.device import Device
+    from edgehost.device.connected import Device
 
 REBOOTED = "The device restarted while it ran this configuration."
 _KNOWN = Record(unless_absent={"boot": str, "crash": str, "hang": str, "limit_s": SIZE})

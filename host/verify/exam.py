@@ -8,8 +8,8 @@ import numpy as np
 
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Plan
+from edgehost.device.kernel import RemoteKernel
 from edgehost.job import Job
-from edgehost.kernel import RemoteKernel
 from edgehost.verify.child import Child
 from edgehost.verify.inquiry import Inquiry
 from edgehost.verify.paper import Paper, set_paper
@@ -19,7 +19,7 @@ from edgehost.verify.runs import Feed
 from edgehost.verify.sitting import Sitting
 
 if TYPE_CHECKING:
-    from edgehost.device import Device
+    from edgehost.device.connected import Device
 
 _MAX_TRACE_BYTES = 200 << 20  # Past this for one sample, nodes are tried on one only.
 

@@ -15,7 +15,7 @@ from edgehost.verify.overflow import Overflow, find_overflows
 from edgehost.verify.pieces import Prober, Trial
 
 if TYPE_CHECKING:
-    from edgehost.device import Device
+    from edgehost.device.connected import Device
 
 # A float16 driver may also keep these operators' running sums in float16.
 _SUMMING = {

@@ -22,7 +22,7 @@ from edgehost.verify.runs import Feed, Run, Trace, by_run, by_tensor
 from edgehost.verify.yardstick import Yardstick
 
 if TYPE_CHECKING:
-    from edgehost.device import Device
+    from edgehost.device.connected import Device
 
 PIECE_TIMEOUT_S = 60.0
 _MIN_BIAS_VALUES = 32

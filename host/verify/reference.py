@@ -225,9 +225,8 @@ class Reference:
             moves = random.choice([-1, 1], array.shape) * (random.random(array.shape) < _NUDGED_SHARE)
             if array.dtype.kind == "f":
                 share = _QUANTIZED_NUDGE if self.is_quantized else _FLOAT_NUDGE
-                largest = np.abs(array).max(
-                    initial=0, where=np.abs(array) < HALF_MAX
-                )  # Masks are no measure.
+                # Masks are no measure.
+                largest = np.abs(array).max(initial=0, where=np.abs(array) < HALF_MAX)
                 array = (array + moves * share * largest).astype(array.dtype)
             elif port.scales and array.dtype.kind in "iu":
                 limits = np.iinfo(array.dtype)

@@ -9,7 +9,7 @@ import pytest
 from edgeagent.errors import EdgeError, InputError, LinkError, MissingPart, Unsupported
 from edgeagent.npy import write_npz
 from edgeagent.values import Value, pack_strings
-from edgehost import link
+from edgehost.device import link
 from support.fuzzing.device import Target
 
 

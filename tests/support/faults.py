@@ -15,8 +15,8 @@ from edgeagent.model.write import write_model
 from edgeagent.plan import Config
 from edgeagent.protocol import raise_if_error
 from edgeagent.service.worker import Worker as WorkerSide
+from edgehost.device.worker import Worker
 from edgehost.phone import Phone
-from edgehost.worker import Worker
 
 # The corpus models that LiteRT 2.2.0's GPU delegate gets wrong, each with its first nodes at fault.
 REAL_FAULTS = {

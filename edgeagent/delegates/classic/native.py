@@ -29,9 +29,8 @@ class Accelerator(ABC):
     """A source of native delegates that is asked for by name, and so must take some nodes."""
 
     label: str  # To start a sentence with.
-    cache_identity: str | None = (
-        None  # What its cache files depend on, beyond the runtime. None: it has none.
-    )
+    # What its cache files depend on, beyond the runtime. None: it has none.
+    cache_identity: str | None = None
 
     @abstractmethod
     def create(self, cache: CacheFolder | None = None, *, all_partitions: bool = False) -> NativeDelegate:

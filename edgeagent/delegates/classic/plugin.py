@@ -27,9 +27,8 @@ class Plugin(Accelerator):
         self._options = {key: value for key, value in config.options.items() if not key.startswith("cache.")}
         folder = environment.folders.get("plugin")
         path = folder / self._name if folder else config.variant
-        load_runtime(
-            environment
-        )  # A plug-in may be linked against it, and the loader does not search its folder.
+        # A plug-in may be linked against it, and the loader does not search its folder.
+        load_runtime(environment)
         self._library = Library(path, f"the plug-in {self._name}", "tflite_plugin_", PROTOTYPES)
         self.label = f"The plug-in {self._name}"
 

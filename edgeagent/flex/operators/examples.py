@@ -34,9 +34,8 @@ class _Batch:
     def ragged(self, key: bytes, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
         """A single example has no splits."""
         rows = [row or [] for row in self._rows(key, dtype)]
-        return np.array([value for row in rows for value in row], dtype), row_splits(rows)[
-            : 0 if self._is_single else None
-        ]
+        values, splits = np.array([value for row in rows for value in row], dtype), row_splits(rows)
+        return values, splits[:0] if self._is_single else splits
 
     def dense(self, key: bytes, default: np.ndarray, shape: Shape) -> np.ndarray:
         """With a first size of -1, rows may differ in length, and `default` pads them."""

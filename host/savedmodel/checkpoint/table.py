@@ -7,9 +7,8 @@ from edgehost.savedmodel.checkpoint.encoding import check_crc, extend_crc, read_
 
 FOOTER_BYTES = 48
 MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
-MAX_GROWTH = (
-    64  # Snappy reaches 22. Blocks that are listed twice, and keys that share a prefix, have no bound.
-)
+# Snappy reaches 22. Blocks that are listed twice, and keys that share a prefix, have no bound.
+MAX_GROWTH = 64
 _TRAILER = struct.Struct("<BI")
 _PLAIN, _SNAPPY = 0, 1
 

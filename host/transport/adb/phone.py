@@ -3,7 +3,7 @@
 import time
 
 from edgeagent.errors import DeviceError, LinkError
-from edgehost.link import SILENCE_S
+from edgehost.device.link import SILENCE_S
 from edgehost.transport.adb.facts import Facts, too_old
 from edgehost.transport.adb.listing import SETTLING, fix_for, state_in_refusal
 from edgehost.transport.adb.server import AdbServer, Refusal

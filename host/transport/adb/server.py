@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from edgeagent.errors import DeviceError, InputError, LinkError
-from edgehost.link import SILENCE_S
+from edgehost.device.link import SILENCE_S
 
 DEFAULT_PORT = 5037
 _CONNECT_TIMEOUT_S = 3.0

@@ -62,7 +62,6 @@ def test_operator_runs_in_every_precision(op, seed):
         if tensor.dtype == "float32" and op != "BITCAST":
             with np.errstate(over="ignore"):
                 np.testing.assert_array_equal(half[position].astype(np.float16), half[position])
-            if is_exact and not op.startswith(
-                "UNSORTED_SEGMENT_M"
-            ):  # An empty segment holds the type's limit.
+            # An empty segment holds the type's limit.
+            if is_exact and not op.startswith("UNSORTED_SEGMENT_M"):
                 np.testing.assert_allclose(single[position], double[position], rtol=1e-3, atol=1e-4)

@@ -61,6 +61,21 @@ def test_versions_follow_content(any_device, saved):
         assert "versions" not in [found["name"] for found in phone.status()]
 
 
+def test_a_damaged_record_is_replaced_but_a_newer_one_is_not(fresh_local, saved):
+    with fresh_local.connect() as phone:
+        home = Path(phone.deploy(saved(), **CPU).deployments[0]["script"]).parent
+        (home / "1.json").write_text("{")
+        with pytest.raises(edgehost.DeviceError, match="Deploy the model again"):
+            phone.status()
+        assert phone.deploy(saved(), **CPU).deployments[0]["version"] == 2
+        assert_runs(phone, "model", saved())
+
+        (home / "2.json").write_text('{"format": 2}')
+        with pytest.raises(edgehost.DeviceError, match="Upgrade edge"):
+            phone.deploy(saved(), **CPU)
+        assert (home / "2.json").read_text() == '{"format": 2}'
+
+
 def test_only_the_last_versions_are_kept(fresh_local, saved):
     with fresh_local.connect() as phone:
         for seed in range(7):

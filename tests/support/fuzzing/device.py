@@ -20,12 +20,12 @@ from edgeagent.protocol import Channel, pack_values, raise_if_error, unpack_valu
 from edgehost.bench.entries import Entry
 from edgehost.bench.sweep import Sweep
 from edgehost.deploy import deploy, manage
+from edgehost.device.script import Script, run_script
 from edgehost.diagnose.command import Diagnosis
 from edgehost.inspection import Inspection
 from edgehost.job import Job
 from edgehost.options import Options
 from edgehost.report.text import render_text
-from edgehost.script import Script, run_script
 from edgehost.verify import Checker
 from edgehost.verify.child import Child
 from support.fuzzing.edits import edited

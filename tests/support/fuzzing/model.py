@@ -10,9 +10,9 @@ from edgeagent.model.file import ModelFile
 from edgeagent.model.graph import Model, Node, Quantization, SignatureDef, Subgraph, Tensor
 from edgeagent.model.schema import schema
 from edgeagent.model.write import write_model
+from edgehost.device.transfer import split
 from edgehost.inputs.metadata import METADATA_NAME, read_metadata
 from edgehost.run.answers import Answers
-from edgehost.transfer import split
 from support.classic import conv_model
 from support.models import constant, dense_model
 

@@ -6,9 +6,9 @@ from unittest import mock
 
 import edgehost
 from edgeagent.protocol import GREETING, Channel
-from edgehost.link import Link
+from edgehost.device.link import Link
+from edgehost.device.replies import HELLO, UNANSWERED
 from edgehost.provision.computers import ThisComputer
-from edgehost.replies import HELLO, UNANSWERED
 
 MAX_REQUESTS = 1000
 _PATIENT = ("device.take_turn", "script.poll", "script.get")  # A device may rightly keep these going.

@@ -19,9 +19,8 @@ class Fault:
     weight: float
     strike: Any
     cause: str | None = None  # What an error must then say. None: the command must succeed.
-    is_driver: bool = (
-        False  # It is there from the start: one that turns bad after its check cannot be caught.
-    )
+    # It is there from the start: one that turns bad after its check cannot be caught.
+    is_driver: bool = False
     ends_host: bool = False
 
 

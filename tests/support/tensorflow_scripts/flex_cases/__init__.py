@@ -1,35 +1,8 @@
 """Small graphs, by name, that between them use every TensorFlow operator with a numpy kernel."""
 
-import numpy as np
-import tensorflow as tf
-
 from flex_cases.arrays import ARRAYS
 from flex_cases.elementwise import ELEMENTWISE
-from flex_cases.makers import (
-    ANY_SHAPE,
-    C64,
-    EDGES,
-    F16,
-    F32,
-    F64,
-    HALF_OVERLAP,
-    I32,
-    I64,
-    PLACES,
-    SEGMENTS,
-    TEXTS,
-    boxes,
-    each,
-    floats,
-    generator,
-    images,
-    ints,
-    longs,
-    op,
-    reseed,
-    square,
-    waves,
-)
+from flex_cases.makers import F32, I32, TEXTS, floats, op
 from flex_cases.networks import NETWORKS
 from flex_cases.reductions import REDUCTIONS
 from flex_cases.structures import STRUCTURES

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from edgeagent.errors import DeviceError, EdgeError, LinkError
-from edgehost.device import Device
+from edgehost.device.connected import Device
 from edgehost.progress import Progress
 from edgehost.results import Report
 from edgehost.transport import Transport, find_transports

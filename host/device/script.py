@@ -14,7 +14,7 @@ from edgeagent.plan import Config, Part, Plan
 from edgeagent.protocol import Header
 from edgeagent.service.script_ops import CHUNK_BYTES
 from edgehost.backends import candidates
-from edgehost.device import Device
+from edgehost.device.connected import Device
 from edgehost.options import Options, PathLike
 
 TIMED_OUT = 124  # As the `timeout` command exits.

@@ -9,7 +9,7 @@ from typing import IO, Any
 from edgeagent.errors import LinkError
 from edgeagent.protocol import GREETING, Channel, Frame, Header, raise_if_error
 from edgeagent.values import Bytes
-from edgehost.replies import HELLO, UNANSWERED, check_reply
+from edgehost.device.replies import HELLO, UNANSWERED, check_reply
 
 SILENCE_S = 8.0  # Transports time out reads and writes after this long. The agent beats every second.
 _MAX_PREAMBLE_BYTES = 1 << 16  # A linker's banner or a login script may print before the agent does.

@@ -11,8 +11,8 @@ from edgeagent.model.file import ModelFile
 from edgeagent.plan import Config, Cut, Part, Plan
 from edgeagent.values import Bytes
 from edgehost.backends import single_config
+from edgehost.device.kernel import RemoteKernel
 from edgehost.job import open_model
-from edgehost.kernel import RemoteKernel
 from edgehost.options import Options
 
 if TYPE_CHECKING:

@@ -12,10 +12,10 @@ from edgeagent.model.file import ModelFile, Signature
 from edgeagent.plan import Config, Part, Plan
 from edgeagent.protocol import Frame, Header, garbled, pack_values
 from edgeagent.values import Bytes, Value
-from edgehost.kernel import RemoteKernel, are_text
+from edgehost.device.kernel import RemoteKernel, are_text
 
 if TYPE_CHECKING:
-    from edgehost.device import Device
+    from edgehost.device.connected import Device
 
 COMPILE_TIMEOUT_S = 300.0  # A phone's first GPU compile can take minutes.
 RUN_TIMEOUT_S = 60.0

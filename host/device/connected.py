@@ -14,14 +14,14 @@ from typing import Any, Self
 from edgeagent.errors import DeviceError, LinkError
 from edgeagent.model.file import ModelFile
 from edgeagent.plan import Plan
+from edgehost.device.kernel import RemoteKernel
+from edgehost.device.transfer import send_model
+from edgehost.device.worker import Worker
 from edgehost.forms import Misfit, check
-from edgehost.kernel import RemoteKernel
 from edgehost.progress import Progress
 from edgehost.provision import Connection
 from edgehost.results import Report
-from edgehost.transfer import send_model
 from edgehost.transport import Transport
-from edgehost.worker import Worker
 
 TURN_WAIT_S = 900.0
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from edgeagent.errors import DeviceError
 from edgeagent.model.file import ModelFile
 from edgeagent.store.models import CHUNK
-from edgehost.link import Link
+from edgehost.device.link import Link
 from edgehost.progress import Progress
 
 CHUNK_BYTES = 64 << 10

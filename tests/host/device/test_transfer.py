@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from edgeagent.model.graph import Model, Subgraph
 from edgeagent.model.write import write_model
-from edgehost.transfer import CHUNK_BYTES, split
+from edgehost.device.transfer import CHUNK_BYTES, split
 from support.models import constant
 
 
