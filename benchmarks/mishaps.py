@@ -8,6 +8,7 @@ tests/support/mishaps has the faults, and what must hold after each command. Exi
 
 import argparse
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -40,6 +41,7 @@ def main() -> int:
     parser.add_argument("--phones", type=int, default=4)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would pass on ignoring it.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     started, share = time.monotonic(), -(-arguments.faults // arguments.phones)
     with ProcessPoolExecutor(arguments.phones) as pool:

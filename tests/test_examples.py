@@ -8,13 +8,15 @@ import pytest
 from support.install import PROJECT, CleanEnvironment, check, copy_project
 from support.phones import require_phones
 
+needs_micromamba = (lambda test: test) if shutil.which("micromamba") else pytest.mark.optin
+
 
 @pytest.mark.phone
 def test_the_sample_project_passes_on_two_phones_and_names_a_faulty_node(tmp_path):
     require_phones()
     project = copy_project(tmp_path / "source") / "examples/model-tests"
     environment = CleanEnvironment(tmp_path / "environment")
-    environment.install(project / "../..", project)
+    environment.install(f"{project}/../..[virtual-nnapi]", project)
     place = {"cwd": project, "env": environment.variables}
 
     printed = check("pytest", "-n", "2", "-v", **place)
@@ -31,6 +33,7 @@ def test_the_sample_project_passes_on_two_phones_and_names_a_faulty_node(tmp_pat
     assert "wrong. node 0 (CONV_2D) is off by 0.5" in done.stdout
 
 
+@needs_micromamba
 def test_the_workflows_pass_actionlint():
     program = shutil.which("actionlint", path=PROJECT / ".venv/actionlint/bin") or shutil.which("actionlint")
     if program is None:

@@ -49,6 +49,7 @@ def test_a_host_that_is_killed_while_it_packs_leaves_nothing(campaign):
 
     campaign.play("deploy", [])
     campaign.rig.wipe(cache=True)
+    del campaign.busy_s["provision"]  # The fault is then due from the start.
     assert campaign.play("provision", [Fault("killed while packing", 1, kill_while_packing)]) == []
     assert campaign.tally.faults["killed while packing"] == 1
 

@@ -8,10 +8,12 @@ from pathlib import Path, PurePosixPath
 
 from edgeemulator import shims
 from edgeemulator.drivers import install_nnapi
+from edgeemulator.errors import EmulatorError
 from edgeemulator.image.commands import script_commands, toybox_commands
 from edgeemulator.image.properties import PROPERTY_FILE, default_properties, format_properties
 from edgeemulator.image.services import SERVICE_FOLDER, service_dumps
 from edgeemulator.layout import TOOLS_MOUNT, PhoneFolder
+from edgeemulator.runtime import installed_sources
 from edgeemulator.spec import Conditions, PhoneSpec
 from edgeemulator.tools import GLIBC_LOADER, HOST_LIBRARIES
 
@@ -67,6 +69,11 @@ def create_image(folder: PhoneFolder, spec: PhoneSpec, index: int) -> None:
     if spec.gpu:
         put_file(folder.root / "system/etc/vulkan/icd.d/gpu.json", json.dumps(VULKAN_MANIFEST).encode())
     if spec.nnapi is not None:
+        if installed_sources().classic is None:
+            raise EmulatorError(
+                "NNAPI on a virtual phone needs a Linux build of the classic TFLite library. "
+                "In edge's checkout, run: pip install '.[virtual-nnapi]'"
+            )
         install_nnapi(folder.vendor_libraries, spec.nnapi)
     write_properties(folder, {**default_properties(spec.api, index), **spec.properties})
     write_conditions(folder, spec.api, spec.conditions)

@@ -14,7 +14,7 @@ from edgeemulator.tools import emulator_home
 
 LOCK_NAME = "runtimes.lock.json"
 
-# The dev extra has a Linux build of the classic library, which Google does not publish.
+# The extra virtual-nnapi has a Linux build of the classic library, which Google does not publish.
 _CLASSIC_PACKAGE, _CLASSIC_LIBRARY = "pymicro_wakeword", "lib/libtensorflowlite_c.so"
 
 

@@ -1,5 +1,5 @@
 # Tests a model on two virtual phones. It needs no KVM and no Android SDK.
-# Copy this file to .github/workflows/, and set EDGE to the git URL or the path of edge.
+# Copy this file to .github/workflows/, and set EDGE to the git URL of edge.
 name: Model on virtual phones
 
 on: [push, pull_request]
@@ -23,7 +23,7 @@ jobs:
         run: |
           setting=/proc/sys/kernel/apparmor_restrict_unprivileged_userns
           if [ -e "$setting" ]; then echo 0 > "$setting"; fi
-      - run: pip install "$EDGE" pytest pytest-xdist
+      - run: pip install "edge[virtual-nnapi] @ $EDGE" pytest pytest-xdist
       - run: edge emulator setup
       - run: >-
           pytest -n 2 --dist loadgroup --junitxml results.xml

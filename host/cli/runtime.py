@@ -80,7 +80,8 @@ def _show(artifacts: "list[Artifact]", as_json: bool, errors: list[str]) -> None
     from dataclasses import asdict
 
     from edgehost.cli.output import print_json, print_text
-    from edgehost.provision.download import FetchError, downloads_dir, find_archive
+    from edgehost.provision.download import downloads_dir, find_archive
+    from edgehost.provision.lock import FetchError
     from edgehost.report.text import table
 
     found = [(artifact, find_archive(artifact) is not None) for artifact in artifacts]

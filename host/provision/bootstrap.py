@@ -16,6 +16,7 @@ from edgehost.device.link import Link
 from edgehost.payload.runner import EXIT_MEANINGS
 from edgehost.progress import Progress
 from edgehost.provision.bundle import Bundle, chunks_of
+from edgehost.provision.lock import FetchError
 from edgehost.provision.system import AGENT_MODULE, NotStarted, System
 from edgehost.transport.base import Outcome, ShellTransport
 
@@ -65,7 +66,7 @@ class ShellSystem(System):
             wanted = bundles  # A power cut or a person may have damaged them.
         try:
             self._install(bundles, wanted)
-        except LinkError:
+        except (LinkError, FetchError):
             raise
         except DeviceError:
             # Another host may have won, and swept this one's files.

@@ -12,17 +12,12 @@ from urllib.request import url2pathname
 
 import filelock
 
-from edgeagent.errors import DeviceError
 from edgeagent.store.digests import file_sha256
 from edgehost.paths import cache_dir
 from edgehost.progress import Progress
-from edgehost.provision.lock import Artifact
+from edgehost.provision.lock import Artifact, FetchError
 
 TIMEOUT_S = 30
-
-
-class FetchError(DeviceError):
-    """An archive could not be had, or was not the pinned one."""
 
 
 def downloads_dir() -> Path:

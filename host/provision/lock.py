@@ -11,6 +11,10 @@ from edgehost.payload.runner import PAYLOAD
 ANDROID_LOCK = PAYLOAD / "runtimes.lock.json"
 
 
+class FetchError(DeviceError):
+    """An archive could not be had, or was not the pinned one."""
+
+
 @dataclass(frozen=True)
 class Artifact:
     part: str

@@ -207,9 +207,9 @@ def _profile(result: Result, kind: str) -> Table | None:
         times_us[f"{number}: {step['name']}" if kind == "partition" else step["name"]].append(
             step["elapsed_us"]
         )
-    total_us = sum(step["elapsed_us"] for step in steps)
-    if not total_us:
+    if not steps:
         return None
+    total_us = sum(step["elapsed_us"] for step in steps) or 1  # XNNPACK counts whole microseconds.
     lines = sorted(times_us.items(), key=lambda line: -sum(line[1]))
     if len(lines) > TOP_STEPS + 1:
         rest = lines[TOP_STEPS:]

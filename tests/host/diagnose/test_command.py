@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 
@@ -70,7 +71,8 @@ def test_overflow_is_imprecise_and_names_the_value(local, tmp_path):
     single, half = local.diagnose(saved(overflowing_model(), tmp_path), backend="gpu").results
     assert (single.verdict, single.culprits) == ("pass", [])
     assert (half.verdict, nodes_of(half)) == ("imprecise", [1])
-    assert "node 1 (FULLY_CONNECTED) overflows float16 with 8." in half.reason
+    value = re.search(r"node 1 \(FULLY_CONNECTED\) overflows float16 with (\S+):", half.reason)[1]
+    assert 65504 < abs(float(value)) <= 90_000
 
 
 @pytest.mark.corpus

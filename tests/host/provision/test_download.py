@@ -10,8 +10,8 @@ from dataclasses import asdict, replace
 import pytest
 
 from edgehost.progress import Progress
-from edgehost.provision.download import FetchError, downloads_dir, fetch
-from edgehost.provision.lock import Artifact
+from edgehost.provision.download import downloads_dir, fetch
+from edgehost.provision.lock import Artifact, FetchError
 from support.devices import closed_port, run_edge
 from support.servers import Mirror, serving
 

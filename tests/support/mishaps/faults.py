@@ -10,7 +10,7 @@ from edgeemulator.drivers import Accelerator
 from edgeemulator.spec import HOT, LOW_BATTERY
 
 ACCELERATOR = "npu"
-_LINK = r"link to .* was lost|is not ready|adb cannot reach|There is no device|No phone is attached"
+_LINK = r"link to .* was lost|stopped answering|is not ready|adb cannot reach|There is no device|No phone is attached"
 
 
 @dataclass(frozen=True)
