@@ -80,7 +80,7 @@ def idle() -> bool:
     with scratch() as folder, phones() as lab, edgehost.connect() as phone:
         phone.compare(saved_dense_model(folder, 4), backend="cpu,numpy").assert_passed()
         status = lab.phones[0].shell(f"cat /proc/{phone.link.hello['pid']}/status").stdout
-    resident_mb = int(status.partition("VmRSS:")[2].split()[0]) / 1e3
+    resident_mb = int(status.partition("VmRSS:")[2].split()[0]) * 1024 / 1e6
     print_table("The idle agent, after a job on numpy. The target is 25 MB", ("MB",), [(resident_mb,)])
     return resident_mb <= 25
 

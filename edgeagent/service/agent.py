@@ -66,6 +66,7 @@ class Agent:
                 wanted.release()
             if reply := self._handle(*request):
                 self.channel.send(*reply)
+            del request, reply  # An idle agent holds no tensors.
 
     def _handle(self, header: Header, payload: memoryview) -> Reply | None:
         try:

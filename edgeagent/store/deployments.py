@@ -3,7 +3,6 @@
 The script names its version, and nothing else does. So one rename switches the host and the script together.
 """
 
-import difflib
 import hashlib
 import json
 import os
@@ -107,6 +106,8 @@ class Deployments:
     def _existing(self, name: str) -> Path:
         if (self._home(name) / SCRIPT).exists():
             return self._home(name)
+        import difflib
+
         close = difflib.get_close_matches(name, [record["name"] for record in self.all()], 1)
         advice = f"Did you mean {close[0]!r}?" if close else "`edge status` lists the deployments."
         raise InputError(f"Nothing named {name!r} is deployed on this device. {advice}")

@@ -86,7 +86,7 @@ class Parts:
                         raise tarfile.TarError
                     target.parent.mkdir(parents=True, exist_ok=True)
                     with open(target, "wb") as file:
-                        shutil.copyfileobj(content, file, 1 << 20)
+                        shutil.copyfileobj(content, file)
                     target.chmod(member.mode & 0o700)
             self.adopt(staged)
         except tarfile.TarError:
@@ -148,6 +148,11 @@ def _age_s(path: Path) -> float:
 def main(root: str, incoming: str) -> None:
     """This program may be running from those folders, so it can import nothing once it has moved one."""
     os.umask(0o077)
+    # Compiling takes megabytes that a process never gives back, so this one caches the agent's largest modules.
+    import tarfile  # noqa: F401
+
+    import edgeagent.service.agent  # noqa: F401
+
     problem = None
     try:
         with Folder(Path(root)) as folder:
