@@ -16,7 +16,13 @@ EXAMPLE = 'models = ["a.tflite", "b.tflite"]'
 _FIELDS = {field.name: field for field in fields(Options) if field.metadata["group"] != DEPLOY}
 _LISTS = ("backend", "threads", "gpu_api", "cores")
 _NUMBERS_TOO = ("threads", "cores", "seconds", "sustain", "cool", "wait", "max_p90", "max_init")
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
+_COMMAND_LINE_ONLY = ("device", "output", "json", "trace", "ray")
+_KINDS = {
+    bool: "true or false, without quotes",
+    int: "a whole number, without quotes",
+    float: "a number, without quotes",
+    str: "text in quotes",
+}
 
 
 @dataclass(frozen=True)
@@ -104,6 +110,8 @@ def _options(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     options = {}
     for key, value in table.items():
         name = key.replace("-", "_")
+        if (flag := name.removesuffix("s")) in _COMMAND_LINE_ONLY:
+            raise InputError(f"{key!r} cannot be set in a sweep file. Give --{flag} on the command line.")
         if name not in _FIELDS:
             raise InputError(f"there is no option {key!r}. {suggest(name, ['models', *_FIELDS])}")
         value = _checked(_FIELDS[name], value)
@@ -126,6 +134,8 @@ def _checked(field: Field[Any], value: Any) -> Any:
     items = _as_list(value) if is_list else [value]
     if not all(type(item) in accepted for item in items):
         raise InputError(f"{name} is {value!r}. Give {_KINDS[item_kind]}{', or a list' if is_list else ''}.")
+    if name in _LISTS and not split_list(items):
+        raise InputError(f"{name} is empty. Give a value, or leave the line out.")
     return ",".join(map(str, items)) if name in _LISTS else items if is_list else value
 
 

@@ -1,11 +1,14 @@
 """The `edge` command. Only the module of the command that is run gets imported, so that all start quickly."""
 
+import os
 import sys
 from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from edgeagent.errors import EdgeError
+from edgeagent.errors import EdgeError, InputError
 
 # Name: the module in this package, and the summary. The module has a function of that name (with `_command`
 # after it), or a Typer `app` of subcommands.
@@ -33,11 +36,46 @@ ABOUT = """Put a LiteRT model on Android phones, prove it right there, and run i
 
 Example: edge deploy model.tflite"""
 
+CLOSED_PIPE_STATUS = 141  # As after SIGPIPE. Typer's own is 1, which here means a failed check.
+
+
+class _Edge(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit.
+            raise typer.Exit(CLOSED_PIPE_STATUS) from None
+        except typer.TyperException as mistake:
+            reads_inputs = ctx.invoked_subcommand == "run" or "--inputs" in sys.argv
+            if reads_inputs and "unexpected extra argument" in mistake.message:
+                mistake.message += ". Name one file or folder of inputs, as in --inputs photos."
+            if "--json" in sys.argv:
+                _fail(mistake.format_message(), InputError.exit_status)
+            raise
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"edge {version('edge')}")
+        raise typer.Exit
+
+
+def _top_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
 
 def build_app(chosen: str | None) -> typer.Typer:
     app = typer.Typer(
+        cls=_Edge,
         help=ABOUT,
-        callback=lambda: None,
+        callback=_top_options,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -58,14 +96,25 @@ def build_app(chosen: str | None) -> typer.Typer:
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["help"]:
+        sys.argv[1:] = [*sys.argv[2:], "--help"]
     try:
-        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="edge")
+        build_app(_chosen_command(sys.argv[1:]))(prog_name="edge")
     except KeyboardInterrupt:  # Typer handles it too, but only once the command's module is imported.
         sys.exit(130)
     except EdgeError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:  # Devices' and inputs' errors have their own types, so this is a host's file.
         _fail(f"{error}. Check the path, its permissions and the free space.", 2)
+
+
+def _chosen_command(words: list[str]) -> str | None:
+    if not words:
+        return None
+    command = next((word for word in words if word in COMMANDS), None)
+    if command and words[0].startswith("-") and words[0] not in ("-h", "--help", "--version"):
+        raise InputError(f"Options go after the command. Start with: edge {command} {words[0]}")
+    return words[0]
 
 
 def _fail(message: str, exit_status: int) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from edgeagent.errors import InputError
 from edgehost.options import Options
 
 Command = Callable[..., None]
@@ -53,7 +54,8 @@ def takes_options(*groups: str) -> Callable[[Command], Command]:
     taken = [field for field in fields(Options) if field.metadata["group"] in groups]
 
     def build(**given: Any) -> Options:
-        return Options(**{key: value for key, value in given.items() if value is not None})
+        values = {field.name: _value(field, given[field.name]) for field in taken}
+        return Options(**{key: value for key, value in values.items() if value is not None})
 
     return takes_flags("options", [_parameter(field) for field in taken], build)
 
@@ -82,10 +84,24 @@ def takes_flags(
     return decorate
 
 
+def _is_gathered(field: Field[Any]) -> bool:
+    """Flags of which the last must not win in silence, since a check would then cover less than was asked."""
+    return field.metadata["metavar"] == "LIST" or field.name == "inputs"
+
+
+def _value(field: Field[Any], given: Any) -> Any:
+    if not _is_gathered(field):
+        return given
+    if field.name == "inputs" and len(given or ()) > 1:
+        raise InputError(f"--inputs is given {len(given)} times. Put the files in one folder, and name that.")
+    return ",".join(given) if given else None
+
+
 def _parameter(field: Field[Any]) -> inspect.Parameter:
     about = field.metadata
     flag = typer.Option("--" + field.name.replace("_", "-"), metavar=about["metavar"], help=about["help"])
-    kind, default = (bool, False) if about["kind"] is bool else (about["kind"] | None, None)
+    parsed_as = list[str] if _is_gathered(field) else about["kind"]
+    kind, default = (bool, False) if parsed_as is bool else (parsed_as | None, None)
     return inspect.Parameter(
         field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, flag]
     )

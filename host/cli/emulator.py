@@ -28,6 +28,8 @@ def setup() -> None:
     """Get what virtual phones need, on Debian 12 or 13.
 
     `run` and `start` do this by themselves on first use.
+
+    Example: edge emulator setup
     """
     with _reported_errors():
         _note(f"Virtual phones are ready, in {set_up(_note).folder}")

@@ -44,10 +44,13 @@ def run_command(
 
     transports = find_transports(device or ())
 
+    answered = set[str]()
+
     def hear(sample: dict[str, Any]) -> None:
         if as_json:
             records.write(json.dumps(finite(sample)).encode() + b"\n")
         elif sample["answers"] is not None:
+            answered.add(sample["device"])
             source = f"{sample['name']} on {sample['device']}" if len(transports) > 1 else sample["name"]
             show(f"{source}: {'; '.join(map(_answer, sample['answers'])) or 'nothing found'}")
 
@@ -68,6 +71,8 @@ def run_command(
     for name, outcome in outcomes.items():
         if not isinstance(outcome, EdgeError):
             print_text(_describe(outcome, listeners[name].count, name, out))
+            if not (name in answered or out or options.labels):
+                print_text("For a classifier or a detector, give --labels FILE to see its answers.")
     finish(report, as_json=False)
 
 
@@ -92,5 +97,5 @@ def _describe(report: "RunReport", count: int, device: str, out: Path | None) ->
 
 
 def _answer(answer: dict[str, Any]) -> str:
-    box = f" at {answer['box']}" if "box" in answer else ""
+    box = f" at [{', '.join(f'{edge:z.2f}' for edge in answer['box'])}]" if "box" in answer else ""
     return f"{answer['label']} ({answer['score']:.2f}){box}"

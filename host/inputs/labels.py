@@ -9,7 +9,8 @@ from edgeagent.errors import InputError
 
 MAX_LABEL_BYTES = 64 << 20
 
-_INDEXED = re.compile(r"""["']?([0-9]{1,9})["']?(?:\s*([,;:\t|])\s*|\s+)(\S.*)""")
+_INDEXED = re.compile(r"""["']?([0-9]{1,9})(?:\.0)?["']?(?:\s*([,;:\t|])\s*|\s+)(\S.*)""")
+_INDEX_LAST = re.compile(r"""(.+)[,;:\t] *["']?([0-9]{1,9})(?:\.0)?["']?[,;]?""")
 _TITLE = re.compile(
     r"""["']?(#.*|(labels?|class(es)?|names?|categor(y|ies)|(class|label|display)[ _]names?))["']?[\s,;:]*""",
     re.IGNORECASE,
@@ -42,7 +43,9 @@ def parse_labels(content: bytes, name: str, classes: int | None = None) -> dict[
     filled = [line for line in lines if line.strip(",; \t")]
     if not filled:
         raise InputError(f"The label file {name} is empty. Give one class name to a line.")
-    labels = _from_json(text) or _indexed(filled, name) or _listed(lines, filled, classes)
+    labels = (
+        _from_json(text) or _indexed(filled, name) or _index_last(filled) or _listed(lines, filled, classes)
+    )
     if classes is None:
         return labels
     if sorted(labels) == list(range(1, classes + 1)):
@@ -52,7 +55,7 @@ def parse_labels(content: bytes, name: str, classes: int | None = None) -> dict[
         hint = " Perhaps it lacks a background class." if max(labels) == classes - 2 else ""
         raise InputError(
             f"The label file {name} names {len(labels):,} classes, but the model has {classes:,}.{hint} "
-            "Give one name to a line, with no title."
+            "Check that it is this model's, with one name to a line and no title."
         )
     return labels
 
@@ -60,8 +63,11 @@ def parse_labels(content: bytes, name: str, classes: int | None = None) -> dict[
 def _from_json(text: str) -> dict[int, str]:
     try:
         data = json.loads(text)
+        if isinstance(data, dict) and all(type(index) is int for index in data.values()):
+            return {index: label for label, index in data.items()} if _is_numbering([*data.values()]) else {}
+        # Keras's ImageNet file pairs an identifier with each name.
         return {
-            int(key): str(label)
+            int(key): str(label[-1] if isinstance(label, list) and label else label)
             for key, label in (enumerate(data) if isinstance(data, list) else data.items())
         }
     except (ValueError, AttributeError, RecursionError):
@@ -85,6 +91,22 @@ def _indexed(lines: list[str], name: str) -> dict[int, str]:
             )
         labels[int(match[1])] = _name_cell(match[3], match[2], lines[titles - 1] if titles else "")
     return labels
+
+
+def _index_last(lines: list[str]) -> dict[int, str]:
+    """Empty unless the lines, after any title rows, end in the numbers of all classes."""
+    matches = [_INDEX_LAST.fullmatch(line) for line in lines]
+    rows = [match for match in matches if match]
+    titles = len(lines) - len(rows)
+    if titles > _MAX_TITLE_ROWS or any(matches[:titles]) or not _is_numbering([int(row[2]) for row in rows]):
+        return {}
+    return {int(row[2]): _unquoted(row[1].strip()) for row in rows}
+
+
+def _is_numbering(numbers: list[int]) -> bool:
+    """Whether they count from 0 or 1, in any order."""
+    count = len(numbers)
+    return count > 1 and sorted(numbers) in (list(range(count)), list(range(1, count + 1)))
 
 
 def _name_cell(rest: str, separator: str | None, heading: str) -> str:

@@ -81,6 +81,8 @@ class InputReader:
     def _expand(self, item: Any) -> Sequence[Any]:
         if not isinstance(item, str | os.PathLike):
             return [item]
+        if "*" in os.fspath(item) and not os.path.exists(item):
+            raise InputError(f"The input {item} is a pattern. Name the folder: all its files are read.")
         files, skipped = list_inputs(Path(item), None if self._preprocess else SUFFIXES)
         if skipped:
             more = f" and {len(skipped) - 3:,} more" if len(skipped) > 3 else ""

@@ -17,6 +17,7 @@ from edgehost.options import PathLike
 
 TOP_CLASSES = 3
 MIN_DETECTION_SCORE = 0.3
+BACKGROUND_NAMES = ("???", "background")
 
 Answer = dict[str, Any]
 
@@ -55,11 +56,18 @@ class Answers:
             classes, counts = np.unique(output, return_counts=True)
             return self._top(classes, counts / output.size)
         scores = dequantize(output, port).reshape(-1, output.shape[-1] if output.ndim else 1)
+        if _is_one_score(port) and len(self.labels) == 2:
+            scores = _of_both_classes(scores)
         return self._top(np.arange(scores.shape[1]), scores[0]) if len(scores) == 1 else None
 
     def _fit_labels(self, path: Path, vectors: list[int]) -> dict[int, str]:
-        if self._is_detector or _is_class_map(self._ports[self.position]):
+        if self._is_detector:
+            return self._detector_labels(read_labels(path))
+        if _is_class_map(self._ports[self.position]):
             return read_labels(path)
+        if len(self._ports) == 1 and _is_one_score(self._ports[0]):
+            labels = read_labels(path)
+            return labels if list(labels) == [0] else read_labels(path, 2)
         refusal = InputError(
             f"No output is a list of class scores, so --labels has no use: {describe_ports(self._ports)}."
         )
@@ -72,6 +80,14 @@ class Answers:
                 self.position = position
                 return labels
         raise refusal
+
+    def _detector_labels(self, labels: dict[int, str]) -> dict[int, str]:
+        """TFLite's post-processing counts from the first real class, but its label files often start earlier."""
+        # The Object Detection API's own graphs, known by this output, do count the background.
+        counts_background = any("detection_classes" in port.name for port in self._ports)
+        if counts_background or (0 in labels and labels[0].strip("_").casefold() not in BACKGROUND_NAMES):
+            return labels
+        return {index - 1: label for index, label in labels.items() if index}
 
     def _top(self, classes: np.ndarray, scores: np.ndarray) -> list[Answer]:
         best = np.argsort(-scores, kind="stable")[:TOP_CLASSES]
@@ -101,6 +117,20 @@ class Answers:
 def _is_class_map(port: Port) -> bool:
     """A class number for each pixel. Its score is a class's share of them."""
     return port.dtype in ("int32", "int64") and not port.scales
+
+
+def _is_one_score(port: Port) -> bool:
+    return set(port.shape) <= {1} and (port.dtype.startswith("float") or bool(port.scales))
+
+
+def _of_both_classes(scores: np.ndarray) -> np.ndarray:
+    """A binary classifier gives only the second class's probability."""
+    if (scores < 0).any() or (scores > 1).any():
+        raise InputError(
+            f"The model's one score is {scores.flat[0]:.3g}, which is no probability, so two labels do not fit. "
+            "End the model with a sigmoid, or give --labels a file with one name."
+        )
+    return np.hstack([1 - scores, scores])
 
 
 def _class_count(port: Port) -> int | None:

@@ -45,6 +45,8 @@ def test_a_models_own_options_win_over_the_files_and_flags_over_both(tmp_path, e
         ('models = ["a"]\nthread = 2', "Did you mean 'threads'"),
         ('models = ["a"]\nruns = "many"', "runs is 'many'. Give a whole number"),
         ('models = ["a"]\nsustain = "5 days"', "--sustain is '5 days'"),
+        ('models = ["a"]\nbackend = ""', "backend is empty"),
+        ('models = ["a"]\ndevices = ["local"]', "Give --device on the command line"),
         ("[[model]]\nthreads = 2", "needs a path"),
         ("a = " + "[" * 5000, "nested too deeply"),
         ("#" * 2_000_000, "over 1 MB"),

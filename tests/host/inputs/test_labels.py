@@ -37,6 +37,10 @@ FORMS = {
     "three columns": sheet(
         [("index", "mid", "display_name"), *((i, "/m/0", name) for i, name in CLEAN.items())]
     ),
+    "index with a point": sheet((float(index), name) for index, name in CLEAN.items()),
+    "index last": sheet([("name", "id"), *((name, index) for index, name in reversed(CLEAN.items()))]),
+    "JSON numbers by name": json.dumps({name: index for index, name in reversed(CLEAN.items())}),
+    "JSON pairs": json.dumps({index: ["n01", name] for index, name in CLEAN.items()}),
     "JSON list": json.dumps(NAMES),
     "JSON object": json.dumps(CLEAN),
 }
@@ -49,6 +53,10 @@ def test_each_way_of_saving_gives_the_clean_result(form):
 
 def test_digits_are_names_not_an_index():
     assert parse_labels(b"0\n1\n2\n", "labels.txt", 3) == {0: "0", 1: "1", 2: "2"}
+
+
+def test_names_may_end_in_numbers():
+    assert parse_labels(b"Boeing, 747\nAirbus, 380", "labels.txt", 2) == {0: "Boeing, 747", 1: "Airbus, 380"}
 
 
 def test_blank_lines_hold_places_when_the_count_says_so():
