@@ -5,7 +5,7 @@ DEMO_INPUTS := --inputs examples/shapes/pictures --normalize 0..1
 # Debian packages that only the tests need.
 TEST_PACKAGES := chromium gcc libc6-dev git
 
-.PHONY: demo test test-tools tensorflow ray lint typecheck
+.PHONY: demo test benchmark test-tools tensorflow ray lint typecheck
 
 demo: .venv/installed
 	@if $(BIN)/edge emulator setup; then \
@@ -17,6 +17,12 @@ demo: .venv/installed
 
 test: test-tools lint typecheck
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+# Every figure in docs/performance.md. It needs EDGE_CORPUS and a quiet machine, and fails if a target is missed.
+benchmark: test-tools
+	@missed=0; for script in loop.py scale.py bench.py interpreter.py kernels.py "savedmodel.py .venv/keras-models"; do \
+		$(BIN)/python benchmarks/$$script || missed=1; \
+	done; exit $$missed
 
 test-tools: .venv/installed-dev tensorflow ray
 	.ci/debian-packages $(TEST_PACKAGES)

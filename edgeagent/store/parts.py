@@ -26,6 +26,7 @@ REPORT_PREFIX = "edge-parts: "  # Starts the line that this module prints as a p
 
 KEPT_PER_NAME = 3
 KEPT_S = 30 * 24 * 3600
+_MIN_FREE_BYTES = 1 << 20
 
 
 def manifest_bytes(name: str, part_id: str, files: Mapping[str, tuple[int, str]]) -> bytes:
@@ -106,7 +107,10 @@ class Parts:
         target = self.path(manifest["id"])
         with self._folder.changing():
             self._folder.pin(manifest["id"])
-            if not is_intact(target, thorough=True):
+            if is_intact(target, thorough=True):
+                for bytecode in list(target.rglob("*.pyc")):  # No manifest vouches for it.
+                    bytecode.unlink(missing_ok=True)
+            else:
                 self._remove(target)
                 os.rename(staged, target)
             os.utime(target)
@@ -151,10 +155,13 @@ def main(root: str, incoming: str) -> None:
     # Compiling takes megabytes that a process never gives back, so this one caches the agent's largest modules.
     import tarfile  # noqa: F401
 
-    import edgeagent.service.agent  # noqa: F401
+    import edgeagent.service.agent
+    import edgeagent.service.bytecode  # noqa: F401
 
     problem = None
     try:
+        if (free_bytes := shutil.disk_usage(root).free) < _MIN_FREE_BYTES:  # That bytecode may be cut off.
+            raise DeviceError(f"The device has {free_bytes / 1e6:.1f} MB free.")
         with Folder(Path(root)) as folder:
             for staged in sorted(Path(incoming).iterdir()):
                 Parts(folder).adopt(staged)

@@ -8,6 +8,7 @@ from edgeemulator.errors import EmulatorError
 from edgeemulator.layout import PhoneFolder
 
 MS_REMOUNT = 32
+MAX_TRIES = 1000
 
 
 class Storage:
@@ -24,10 +25,15 @@ class Storage:
                 "This phone shares the computer's disk, which must not be filled. "
                 "Start it with a storage size (--storage-mb, or storage_bytes)."
             )
-        used_bytes = shutil.disk_usage(self._path).used
-        size_bytes = max(self._size_bytes, used_bytes) if free_bytes is None else used_bytes + free_bytes
-        # To tmpfs, a size of zero means no limit.
-        self._mount(max(size_bytes, 1), MS_REMOUNT)
+        # tmpfs refuses a size below what is in use, which may grow meanwhile. To it, zero means no limit.
+        for tries_left in reversed(range(MAX_TRIES)):
+            used_bytes = shutil.disk_usage(self._path).used
+            size_bytes = max(self._size_bytes, used_bytes) if free_bytes is None else used_bytes + free_bytes
+            try:
+                return self._mount(max(size_bytes, 1), MS_REMOUNT)
+            except EmulatorError:
+                if not tries_left:
+                    raise
 
     def release(self) -> None:
         if self._size_bytes is not None:

@@ -32,6 +32,9 @@ class Link:
     ) -> None:
         self.name = name
         self.is_broken = False
+        self._loss: LinkError | None = (
+            None  # Later requests repeat it, since the first to fail may be a clean-up.
+        )
         self._channel = Channel(reader, writer)
         self._close_stream = close_stream
         self._last_words = last_words
@@ -93,7 +96,7 @@ class Link:
     def _guard(self) -> Iterator[None]:
         """Any interruption, Ctrl-C included, may fall inside a frame, so it ends the link."""
         if self.is_broken:
-            raise LinkError(f"The link to {self.name} is closed. Connect again.")
+            raise self._loss or LinkError(f"The link to {self.name} is closed. Connect again.")
         try:
             yield
         except (EOFError, OSError) as error:
@@ -103,12 +106,13 @@ class Link:
                 if is_silent
                 else self._last_words() or "the stream ended"
             )
-            self.abandon()
-            raise LinkError(
+            self._loss = self._loss or LinkError(
                 f"The link to {self.name} was lost: {cause}. "
                 "Check the cable or network, and run the command again.",
                 silent=is_silent,
-            ) from None
+            )
+            self.abandon()
+            raise self._loss from None
         except BaseException:
             self.abandon()
             raise

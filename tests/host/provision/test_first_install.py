@@ -109,6 +109,10 @@ def test_damage_is_repaired_and_a_broken_trampoline_is_passed_by(small_model):
             path.write_bytes(b"")
         run_edge("compare", small_model, "--backend", "cpu")
 
+        (bytecode,) = litert.parent.glob("*/edgeagent/__pycache__/protocol.*.pyc")
+        bytecode.write_bytes(bytecode.read_bytes()[:100])
+        run_edge("status")
+
 
 def test_an_upgrade_sends_only_the_agent_and_keeps_deployments_running(small_model, monkeypatch):
     def release(number):
