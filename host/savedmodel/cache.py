@@ -47,7 +47,9 @@ def _key(graph: Path, signature: str | None) -> str:
         signature,
         _hashes(model, [graph, *model.glob("variables/*"), *model.glob("assets/**/*")]),
         _hashes(Path(__file__).parent, Path(__file__).parent.rglob("*.py")),
-        _hashes(agent, [*agent.glob("kernels/**/*.py"), *agent.glob("model/*.py")]),
+        _hashes(
+            agent, [file for part in ("kernels", "flex", "model") for file in (agent / part).rglob("*.py")]
+        ),
     ]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 

@@ -1,7 +1,8 @@
 """Operators that move elements, and those that compute shapes at run time."""
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from edgehost.savedmodel.ir.dims import (
     Shape,
     Symbol,
     agreed,
+    broadcast,
     checked_axis,
     fresh,
     from_sizes,
@@ -105,7 +107,51 @@ def transpose(x: Value, order: Sequence[int]) -> Value:
     moved = [axis for axis in order if x.shape[axis] != 1]
     if moved == sorted(moved):
         return reshape(x, shape)
+    if x.rank > builtins.max_rank("TRANSPOSE"):
+        return reshape(_transposed_in_steps(x, order), shape)
     return emit("TRANSPOSE", [x, constant(order)], shape)
+
+
+def _transposed_in_steps(x: Value, order: list[int]) -> Value:
+    """Each step brings forward a run of axes that stay together, which takes only four."""
+    dims, pending = x.shape, [axis for axis in range(x.rank) if x.shape[axis] != 1]
+    wanted = [axis for axis in order if axis in pending]
+    done: list[int] = []
+    while pending != wanted:
+        start = stop = pending.index(wanted[0])
+        while stop < len(pending) and pending[stop] == wanted[stop - start]:
+            stop += 1
+        groups = done, pending[:start], pending[start:stop], pending[stop:]
+        grouped = reshape(x, [product(dims[axis] for axis in group) for group in groups])
+        x = transpose(grouped, [0, 2, 1, 3])
+        done, pending, wanted = done + groups[2], groups[1] + groups[3], wanted[stop - start :]
+    return x
+
+
+def along_axis(x: Value, axis: int, change: Callable[[Value], Value]) -> Value:
+    """For a tensor with more axes than a builtin takes. `change` gets three, and alters the middle one."""
+    changed = change(reshape(x, (product(x.shape[:axis]), x.shape[axis], product(x.shape[axis + 1 :]))))
+    return reshape(changed, replaced(x.shape, axis, changed.shape[1]))
+
+
+def elementwise(function: Callable[..., Value], *operands: Value) -> Value:
+    """If the builtins refuse so many axes, neighbours that broadcast alike are merged."""
+    try:
+        return function(*operands)
+    except NoBuiltin:
+        if any(x.known_shape is None for x in operands):
+            raise
+    shape = broadcast(*(x.shape for x in operands))
+    padded = [(1,) * (len(shape) - x.rank) + x.shape for x in operands]
+
+    def pattern(axis: int) -> object:
+        is_plain = all(dims[axis] in (1, shape[axis]) for dims in padded)
+        return [dims[axis] == 1 for dims in padded] if is_plain else axis
+
+    axes = (axis for axis, dim in enumerate(shape) if dim != 1)
+    groups = [list(group) for _, group in itertools.groupby(axes, pattern)]
+    merged = ([product(dims[axis] for axis in group) for group in groups] for dims in padded)
+    return reshape(function(*map(reshape, operands, merged)), shape)
 
 
 def move_axis(x: Value, source: int, destination: int) -> Value:
@@ -149,6 +195,8 @@ def take(x: Value, axis: int, start: int, stop: int) -> Value:
     """A range of one axis."""
     if stop - start == x.shape[axis]:
         return x
+    if x.rank > builtins.max_rank("SLICE"):
+        return along_axis(x, axis, lambda merged: take(merged, 1, start, stop))
     begin = [start if index == axis else 0 for index in range(x.rank)]
     shape = replaced(x.shape, axis, stop - start)
     return emit("SLICE", [x, constant(begin), constant(to_sizes(shape))], shape)
@@ -156,6 +204,10 @@ def take(x: Value, axis: int, start: int, stop: int) -> Value:
 
 def pad(x: Value, amounts: Sequence[Sequence[int]], filler: Value | None = None) -> Value:
     if not np.any(amounts):
+        return x
+    if x.rank > builtins.max_rank("PAD"):
+        for axis, pair in enumerate(amounts):
+            x = along_axis(x, axis, functools.partial(pad, amounts=[(0, 0), pair, (0, 0)], filler=filler))
         return x
     shape = tuple(plus(dim, *pair) for dim, pair in zip(x.shape, amounts, strict=True))
     if filler is None:

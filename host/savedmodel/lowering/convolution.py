@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from edgehost.savedmodel.ir import layout
+from edgehost.savedmodel.ir import builtins, layout
 from edgehost.savedmodel.ir.arithmetic import cast
-from edgehost.savedmodel.ir.dims import Dim, fresh, from_sizes, plus, quotient
+from edgehost.savedmodel.ir.dims import Dim, fresh, from_sizes, plus, quotient, replaced
 from edgehost.savedmodel.ir.emit import emit
 from edgehost.savedmodel.ir.graph import Value, constant
 from edgehost.savedmodel.lowering.registry import lowers
@@ -84,6 +84,8 @@ def _transposed_convolution(node: Node, sizes: Value, filters: Value, x: Value) 
 @lowers("SpaceToBatchND")
 def _space_to_batch(node: Node, x: Value, block: Value, amounts: Value) -> Value:
     steps = _block_steps(x, block)
+    if x.rank > builtins.max_rank("SPACE_TO_BATCH_ND"):
+        return _volume_to_batch(x, steps, amounts.constant.tolist())
     padded = zip(x.shape[1:-1], _totals(amounts, len(steps)), steps, strict=True)
     dims = from_sizes(
         None if extra is None else quotient(plus(dim, extra), step) for dim, extra, step in padded
@@ -95,12 +97,42 @@ def _space_to_batch(node: Node, x: Value, block: Value, amounts: Value) -> Value
 @lowers("BatchToSpaceND")
 def _batch_to_space(node: Node, x: Value, block: Value, crops: Value) -> Value:
     steps = _block_steps(x, block)
+    if x.rank > builtins.max_rank("BATCH_TO_SPACE_ND"):
+        return _batch_to_volume(x, steps, crops.constant.tolist())
     if dilated := _dilated_convolution(x, steps, crops):
         return dilated
     cropped = zip(x.shape[1:-1], _totals(crops, len(steps)), steps, strict=True)
     dims = from_sizes(None if lost is None else plus(dim * step, -lost) for dim, lost, step in cropped)
     shape = (quotient(x.shape[0], math.prod(steps)) or fresh(), *dims, x.shape[-1])
     return emit("BATCH_TO_SPACE_ND", [x, constant(steps), cast(crops, "int32")], shape)
+
+
+def _volume_to_batch(x: Value, steps: list[int], amounts: list[list[int]]) -> Value:
+    x = layout.pad(x, [(0, 0), *amounts, (0, 0)])
+    for axis, step in reversed(list(enumerate(steps, 1))):
+        size = _whole_quotient(x.shape[axis], step)
+        split = layout.reshape(x, replaced(x.shape, axis, size, step))
+        shape = (x.shape[0] * step, *replaced(x.shape, axis, size)[1:])
+        x = layout.reshape(layout.move_axis(split, axis + 1, 0), shape)
+    return x
+
+
+def _batch_to_volume(x: Value, steps: list[int], crops: list[list[int]]) -> Value:
+    for axis, (step, (before, after)) in enumerate(zip(steps, crops, strict=True), 1):
+        batch, size = _whole_quotient(x.shape[0], step), x.shape[axis] * step
+        if not isinstance(size, int):
+            raise NoBuiltin("the size of a volume is dynamic (--input-shape may settle it)")
+        moved = layout.move_axis(layout.reshape(x, (step, batch, *x.shape[1:])), 0, axis + 1)
+        joined = layout.reshape(moved, (batch, *replaced(x.shape, axis, size)[1:]))
+        x = layout.take(joined, axis, before, size - after)
+    return x
+
+
+def _whole_quotient(dim: Dim, step: int) -> Dim:
+    size = quotient(dim, step)
+    if size is None:
+        raise NoBuiltin("the size of a volume is dynamic (--input-shape may settle it)")
+    return size
 
 
 def _totals(pairs: Value, count: int) -> list[int | None]:

@@ -8,7 +8,7 @@ from edgeagent.values import ELEMENT_BITS
 from edgehost.savedmodel.ir.arithmetic import add, binary, cast, divide, multiply, select, subtract, unary
 from edgehost.savedmodel.ir.emit import emit
 from edgehost.savedmodel.ir.graph import Value, constant, scalar_of
-from edgehost.savedmodel.ir.layout import expand_dims, reshape
+from edgehost.savedmodel.ir.layout import elementwise, expand_dims, reshape
 from edgehost.savedmodel.lowering.registry import lowers
 from edgehost.savedmodel.refusal import Mismatch, NoBuiltin
 from edgehost.savedmodel.tracing.node import Node
@@ -93,7 +93,7 @@ def _unary(node: Node, x: Value) -> Value:
 @lowers(" ".join(_BINARY))
 def _binary(node: Node, x: Value, y: Value) -> Value:
     try:
-        return binary(_BINARY[node.op], x, y)
+        return elementwise(functools.partial(binary, _BINARY[node.op]), x, y)
     except Mismatch:
         if node.attr("incompatible_shape_error", True):
             raise
@@ -104,7 +104,7 @@ def _binary(node: Node, x: Value, y: Value) -> Value:
 def _formula(node: Node, *inputs: Value) -> Value:
     if inputs[0].dtype not in ("float32", "float64"):
         raise NoBuiltin(f"no builtin computes it for {inputs[0].dtype}")
-    return _FORMULAS[node.op](*inputs)
+    return elementwise(_FORMULAS[node.op], *inputs)
 
 
 @lowers("Relu")
@@ -149,12 +149,12 @@ def _select(node: Node, condition: Value, x: Value, y: Value) -> Value:
     if condition.rank == 1:  # It chooses whole rows.
         for _ in x.shape[1:]:
             condition = expand_dims(condition, -1)
-    return select(condition, x, y)
+    return elementwise(select, condition, x, y)
 
 
 @lowers("SelectV2")
 def _select_v2(node: Node, condition: Value, x: Value, y: Value) -> Value:
-    return select(condition, x, y)
+    return elementwise(select, condition, x, y)
 
 
 @lowers("Cast")

@@ -1,10 +1,12 @@
 """Operators that read or write elements by index."""
 
+import numpy as np
+
 from edgehost.savedmodel.ir import layout
 from edgehost.savedmodel.ir.arithmetic import add, binary, cast, multiply, reduce, select, subtract
 from edgehost.savedmodel.ir.dims import checked_axis, fresh, product
 from edgehost.savedmodel.ir.emit import emit
-from edgehost.savedmodel.ir.graph import Value
+from edgehost.savedmodel.ir.graph import Value, constant
 from edgehost.savedmodel.lowering.registry import lowers
 from edgehost.savedmodel.refusal import NoBuiltin
 from edgehost.savedmodel.tracing.node import Node
@@ -54,6 +56,20 @@ def _scatter_update(node: Node, x: Value, indices: Value, updates: Value) -> Val
     last = layout.reshape(emit("UNSORTED_SEGMENT_MAX", inputs, (count,)), places)
     chosen = layout.gather(layout.reshape(updates, (-1, *rest)), binary("MAXIMUM", last, 0))
     return select(layout.reshape(binary("LESS", last, 0), (*places, *[1] * len(rest))), x, chosen)
+
+
+@lowers("DynamicStitch ParallelDynamicStitch")
+def _stitch(node: Node, *inputs: Value) -> Value:
+    indices, parts = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
+    places = np.concatenate([index.constant.ravel() for index in indices]).tolist()
+    sources = {place: row for row, place in enumerate(places)}  # The last one to name a place wins.
+    if not sources or sorted(sources) != list(range(len(sources))):
+        raise NoBuiltin("its indices leave gaps")
+    rows = [
+        layout.reshape(part, (index.constant.size, *part.shape[index.rank :]))
+        for index, part in zip(indices, parts, strict=True)
+    ]
+    return layout.gather(layout.concatenate(rows, 0), constant([sources[place] for place in sorted(sources)]))
 
 
 @lowers("SparseToDense")

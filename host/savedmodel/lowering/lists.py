@@ -46,6 +46,16 @@ def _stack(node: Node, items: Traced, item_shape: Value) -> Value:
     return filled(items)
 
 
+@lowers("TensorListConcatV2", takes_handles=True)
+def _concat(node: Node, items: Traced, item_shape: Value, leading_sizes: Value) -> Sequence[Value]:
+    stacked = filled(items)
+    if stacked.rank < 2:
+        raise NoBuiltin("the list's items are scalars")
+    count, length, *rest = stacked.shape
+    lengths = layout.fill((count,), cast(layout.size_value(length), "int64"))
+    return layout.reshape(stacked, (count * length, *rest)), lengths
+
+
 @lowers("TensorListGetItem TensorListGather", takes_handles=True)
 def _get(node: Node, items: Traced, index: Value, item_shape: Value) -> Value:
     return layout.gather(filled(items), index)

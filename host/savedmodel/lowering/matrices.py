@@ -130,6 +130,17 @@ def _diag(node: Node, diagonal: Value, *form: Value) -> Value:
     return emit("MATRIX_DIAG", [diagonal], (*diagonal.shape, diagonal.shape[-1]))
 
 
+@lowers("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3")
+def _diag_part(node: Node, x: Value, offset: Value | None = None, padding: Value | None = None) -> Value:
+    *batch, rows, columns = x.shape
+    if offset is not None and scalar_of(offset) != 0:
+        raise NoBuiltin("it takes another diagonal than the main one")
+    width = layout.size_value(columns)
+    count = rows if rows == columns else layout.dim_in(binary("MINIMUM", layout.size_value(rows), width))
+    places = multiply(layout.iota(count), binary("ADD", width, 1))
+    return layout.gather(layout.reshape(x, (*batch, rows * columns)), places, -1)
+
+
 @lowers("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3")
 def _set_diag(node: Node, x: Value, diagonal: Value, offset: Value | None = None) -> Value:
     if offset is not None and scalar_of(offset) != 0:

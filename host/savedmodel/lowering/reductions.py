@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from edgeagent.model.graph import DTYPES
-from edgehost.savedmodel.ir.arithmetic import binary, cast, multiply, reduce, unary
+from edgehost.savedmodel.ir.arithmetic import add, binary, cast, multiply, reduce, subtract, unary
 from edgehost.savedmodel.ir.dims import checked_axis, fresh, replaced
 from edgehost.savedmodel.ir.emit import emit, emit_many
 from edgehost.savedmodel.ir.graph import Value, constant
-from edgehost.savedmodel.ir.layout import dim_in, expand_dims, iota, reshape
+from edgehost.savedmodel.ir.layout import dim_in, expand_dims, gather, iota, reshape
 from edgehost.savedmodel.lowering.registry import lowers
 from edgehost.savedmodel.refusal import NoBuiltin
 from edgehost.savedmodel.tracing.node import Node
@@ -70,6 +70,19 @@ def _log_softmax(node: Node, x: Value) -> Value:
     return unary("LOG_SOFTMAX", x)
 
 
+@lowers("SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits")
+def _cross_entropy(node: Node, logits: Value, labels: Value) -> Sequence[Value]:
+    """The loss and its gradient."""
+    logs = unary("LOG_SOFTMAX", logits)
+    if node.op.startswith("Sparse"):
+        chosen = gather(logs, labels, axis=1, batch_dims=1)
+        hits = binary("EQUAL", expand_dims(labels, -1), cast(iota(logits.shape[1]), labels.dtype))
+        labels = cast(hits, logits.dtype)
+    else:
+        chosen = reduce("SUM", multiply(labels, logs), [1])
+    return unary("NEG", chosen), subtract(unary("EXP", logs), labels)
+
+
 @lowers("TopKV2")
 def _top_k(node: Node, x: Value, k: Value) -> Sequence[Value]:
     shape = (*x.shape[:-1], dim_in(k))
@@ -87,6 +100,14 @@ def _unique(node: Node, x: Value) -> Sequence[Value]:
 def _unsorted_segments(node: Node, x: Value, segments: Value, count: Value) -> Value:
     inputs = [x, cast(segments, "int32"), reshape(cast(count, "int32"), (1,))]
     return emit(_SEGMENT_REDUCTIONS[node.op], inputs, (dim_in(count), *x.shape[segments.rank :]))
+
+
+@lowers("SegmentSum")
+def _segment_sum(node: Node, x: Value, segments: Value) -> Value:
+    """SEGMENT_SUM refuses segment numbers with gaps between them."""
+    segments = cast(segments, "int32")
+    count = add(binary("MAXIMUM", reduce("REDUCE_MAX", segments, [0]), -1), 1)
+    return emit("UNSORTED_SEGMENT_SUM", [x, segments, reshape(count, (1,))], (dim_in(count), *x.shape[1:]))
 
 
 @lowers("DenseBincount")

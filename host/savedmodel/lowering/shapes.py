@@ -8,12 +8,11 @@ import numpy as np
 
 from edgeagent.model.schema import schema
 from edgehost.savedmodel.ir import builtins, dims, layout
-from edgehost.savedmodel.ir.arithmetic import cast, reduce
+from edgehost.savedmodel.ir.arithmetic import binary, cast, reduce, subtract
 from edgehost.savedmodel.ir.dims import Dim, checked_axis, fresh, is_static, plus, replaced
 from edgehost.savedmodel.ir.emit import emit, emit_many, sizes_in
 from edgehost.savedmodel.ir.graph import Value, constant, scalar_of
 from edgehost.savedmodel.lowering.registry import lowers
-from edgehost.savedmodel.refusal import NoBuiltin
 from edgehost.savedmodel.tracing.node import Node
 
 
@@ -99,7 +98,16 @@ def _unpack(node: Node, x: Value) -> Sequence[Value]:
     axis, count = checked_axis(node.attr("axis", 0), x.rank), node.attr("num")
     if not builtins.accepts("UNPACK", x.dtype):
         return [layout.gather(x, constant(index), axis) for index in range(count)]
+    if x.shape[axis] == count and any(map(_is_computed, x.shape)):  # UNPACK fails on no elements.
+        parts = _split_as("SPLIT", [constant(axis), x], x, axis, [1] * count)
+        return [layout.squeeze(part, [axis]) for part in parts]
     return emit_many("UNPACK", [x], [(x.dtype, replaced(x.shape, axis))] * count, num=count, axis=axis)
+
+
+def _is_computed(dim: Dim) -> bool:
+    """Whether a size is not an input's. Such a one, as the number of boxes found, may well be 0."""
+    symbols = () if isinstance(dim, int) else dim.symbols
+    return any(not symbol.origin or symbol.origin[0].producer for symbol in symbols)
 
 
 @lowers("Split")
@@ -173,6 +181,11 @@ def _range(node: Node, start: Value, limit: Value, step: Value) -> Value:
     return emit("RANGE", [start, limit, step], (fresh() if count is None else count,))
 
 
+@lowers("LinSpace")
+def _linspace(node: Node, start: Value, stop: Value, count: Value) -> Value:
+    return constant(np.linspace(start.constant, stop.constant, count.constant.item()), start.dtype)
+
+
 @lowers("Pad PadV2")
 def _pad(node: Node, x: Value, amounts: Value, filler: Value | None = None) -> Value:
     if filler is not None and scalar_of(filler) == 0:
@@ -216,8 +229,9 @@ def _roll(node: Node, x: Value, shifts: Value, axes: Value) -> Value:
         position = checked_axis(axis, x.rank)
         size = x.shape[position]
         if not isinstance(size, int):
-            raise NoBuiltin("the size of the axis is dynamic (--input-shape may settle it)")
-        if cut := -shift % max(size, 1):
+            places = binary("FLOOR_MOD", subtract(layout.iota(size), shift), layout.size_value(size))
+            x = layout.gather(x, places, position)
+        elif cut := -shift % max(size, 1):
             x = layout.concatenate(
                 [layout.take(x, position, cut, size), layout.take(x, position, 0, cut)], position
             )

@@ -1,8 +1,9 @@
 """Slice and StridedSlice."""
 
+from functools import partial
 from typing import NamedTuple
 
-from edgehost.savedmodel.ir import layout
+from edgehost.savedmodel.ir import builtins, layout
 from edgehost.savedmodel.ir.arithmetic import binary, cast
 from edgehost.savedmodel.ir.dims import Dim, fresh, plus
 from edgehost.savedmodel.ir.emit import emit, sizes_in
@@ -104,6 +105,11 @@ def _settled(axis: _Range, dim: Dim) -> tuple[_Range, Dim]:
     return axis, dim if is_whole else fresh()
 
 
+def _take_middle(axis: _Range, x: Value) -> Value:
+    taken = _take_ranges(x, [_Range(), axis, _Range()])
+    return layout.expand_dims(taken, 1) if axis.shrinks else taken
+
+
 def _take_ranges(x: Value, given: list[_Range]) -> Value:
     settled = list(map(_settled, given, x.shape))
     ranges = [axis for axis, _ in settled]
@@ -112,8 +118,13 @@ def _take_ranges(x: Value, given: list[_Range]) -> Value:
         if any(dim not in x.shape and not isinstance(dim, int) for dim in shape):
             raise NoBuiltin("its result is empty along one axis, and of a dynamic size along another")
         return layout.fill(shape, layout.plain_scalar(0, x.dtype))
+    shrunk = [index for index, axis in enumerate(ranges) if axis.shrinks]
     if all(length == dim and axis.stride == 1 for (axis, length), dim in zip(settled, x.shape, strict=True)):
-        return layout.squeeze(x, [index for index, axis in enumerate(ranges) if axis.shrinks])
+        return layout.squeeze(x, shrunk)
+    if x.rank > builtins.max_rank("STRIDED_SLICE"):
+        for index, axis in enumerate(given):
+            x = layout.along_axis(x, index, partial(_take_middle, axis))
+        return layout.squeeze(x, shrunk)
 
     def vector(bounds: list[Bound]) -> Value:
         return layout.stack([bound if isinstance(bound, Value) else constant(bound or 0) for bound in bounds])

@@ -40,6 +40,8 @@ _OUTPUTS = {
     "dtype=uint8": "DecodeImage DecodePng",
     "out_type=int32": "LowerBound UpperBound",
     "key:uint64 counter:uint64": "StatelessRandomGetKeyCounter",
+    "loss:T backprop:T": "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits",
+    "handle:resource flow:float": "TensorArrayV3",
     "out:T idx:out_idx=int32": "ListDiff",
     "y:T idx:out_idx=int32": "Unique",
     "values:T indices:index_type=int32": "TopKV2",

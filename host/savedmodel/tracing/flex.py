@@ -3,11 +3,15 @@
 import struct
 from collections.abc import Sequence
 
+import numpy as np
 from flatbuffers.flexbuffers import BitWidth, Type
 
+from edgeagent.errors import Unsupported
+from edgeagent.model import graph as model
 from edgeagent.model.schema import CUSTOM_PREFIX
 from edgehost.savedmodel.ir.dims import from_sizes
-from edgehost.savedmodel.ir.graph import Op, Value, current_graph
+from edgehost.savedmodel.ir.emit import MAX_FOLD_GROWTH
+from edgehost.savedmodel.ir.graph import Op, Value, constant, current_graph
 from edgehost.savedmodel.messages.schema import message_class
 from edgehost.savedmodel.refusal import Refused
 from edgehost.savedmodel.tracing.handles import Traced, Unusable
@@ -47,7 +51,30 @@ def emit_flex(node: Node, inputs: Sequence[Value], reason: str) -> Sequence[Trac
     options = _string_vector([node.op.encode(), _node_def(node, len(inputs))])
     op = Op(FLEX_PREFIX + node.op, list(inputs), outputs, has_effect=not outputs, custom_options=options)
     op.flex_reason = reason
-    return list(current_graph().add(op))
+    return _folded(op) or list(current_graph().add(op))
+
+
+def _folded(op: Op) -> list[Value]:
+    """The results, if they are constants that a numpy kernel can compute now."""
+    is_random = "Random" in op.kind or op.kind.endswith("Multinomial")
+    if is_random or any(value.array is None for value in op.inputs):
+        return []
+    tensors = [model.Tensor("", value.dtype, ()) for value in (*op.inputs, *op.outputs)]
+    if not op.outputs or any(tensor.dtype == "variant" for tensor in tensors):
+        return []
+    from edgeagent.flex.own import OwnNode
+    from edgeagent.flex.threads import Threads
+
+    indices, arrays = tuple(range(len(tensors))), [value.constant for value in op.inputs]
+    node = model.Node(op.kind, indices[: len(arrays)], indices[len(arrays) :], None, op.custom_options)
+    try:
+        with np.errstate(all="ignore"):
+            results = OwnNode(node, tensors, {}, Threads(1)).run(list(arrays))
+    except (Unsupported, ValueError, LookupError, MemoryError):
+        return []  # It may lie in a branch that never runs.
+    if sum(result.size for result in results) > sum(array.size for array in arrays) + MAX_FOLD_GROWTH:
+        return []
+    return [constant(result, value.dtype) for result, value in zip(results, op.outputs, strict=True)]
 
 
 def _node_def(node: Node, input_count: int) -> bytes:

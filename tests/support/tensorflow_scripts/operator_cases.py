@@ -35,6 +35,7 @@ def arithmetic(x, y):
         x + y, x - y, x * y, tf.maximum(x, y), tf.minimum(x, y), x < y, x <= y, x > y, x >= y, x == y, x != y,
         tf.reduce_sum(x, 1), tf.reduce_max(x, [0, -1], keepdims=True), tf.reduce_min(x), tf.argmax(x, 1),
         tf.argmin(x, -1, I32), tf.clip_by_value(x, 1, 2), tf.square(x), tf.cast(x, BOOL), tf.cast(x, I64),
+        tf.reduce_mean(x, 1),
     ]  # fmt: skip
 
 
@@ -42,7 +43,7 @@ def signed(x, y):
     x, y = x * 5 - 7, y * 2 - 3
     return [
         -x, abs(x), x % y, tf.cumsum(x, 1, exclusive=True, reverse=True), tf.reduce_prod(x, -1),
-        nn.relu(x), tf.add_n([x, x, x]), *tf.math.top_k(x, 2), tf.sort(x),
+        tf.reduce_mean(x, -1), nn.relu(x), tf.add_n([x, x, x]), *tf.math.top_k(x, 2), tf.sort(x),
         tf.pad(x, [[0, 0], [2, 1], [1, 0]], "REFLECT"),
     ]  # fmt: skip
 
@@ -66,6 +67,7 @@ def reshapes(x):
         tf.ones([batch + 1, 2]), tf.repeat(x, 2, axis=1), tf.tile(x, [1, batch, 1]), tf.eye(length),
         tf.pad(x, [[0, batch], [0, 0], [1, 1]], constant_values=2.0), tf.tensordot(x, weights(6, 5), 1) + weights(5),
         tf.sequence_mask([1, 2], length), tf.reshape(x, [batch * -1 // batch, 6]), tf.roll(x, [2, -7], [2, 2]),
+        tf.roll(x, [1, -7], [0, 1]),
     ]  # fmt: skip
 
 
@@ -152,11 +154,26 @@ def suppress(x, scores):
     ]
 
 
+def nothing_found(x):
+    boxes = tf.boolean_mask(x, x[:, 0] > 1)
+    return [*tf.unstack(boxes, axis=1), tf.gather(boxes, tf.image.non_max_suppression(boxes, boxes[:, 1], 3))]
+
+
+def many_axes(x):
+    """More than the builtins take."""
+    deep = tf.reshape(x, [-1, 2, 3, 1, 2, 3, 3])
+    return [
+        x[:, -1], x[::-1, :, 1:, 0, ::2], tf.pad(x, [[0, 1]] + [[0, 0]] * 4 + [[2, 1]], constant_values=3.0),
+        tf.where(x > 0, x, weights(3, 1)), M.divide_no_nan(x, tf.round(x[:, :1])), deep * weights(3, 1, 1, 1, 3),
+        tf.transpose(deep, [0, 2, 1, 3, 5, 4, 6]), tf.transpose(deep, [5, 6, 3, 0, 4, 2, 1]), tf.roll(x, 1, 2),
+    ]  # fmt: skip
+
+
 def fill_array(x, grows):
     array = tf.TensorArray(tf.float32, 0 if grows else tf.shape(x)[0], dynamic_size=grows)
     for index in tf.range(tf.shape(x)[0]):
         array = array.write(index, x[index] * tf.cast(index, tf.float32) + 1)
-    return [array.stack(), array.size(), array.read(0)]
+    return [array.stack(), array.size(), array.read(0), array.concat()]
 
 
 def nested_loops(x):
@@ -241,6 +258,21 @@ BUILTIN = {
     "lost_rank": (lambda x: raw.MatMul(a=tf.squeeze(tf.concat([x, x], 0)), b=weights(6, 2)), [N, 1, 6]),
     "six_axes": (lambda x: [tf.transpose(x, [0, 1, 3, 2, 4, 5]), x * tf.reduce_mean(x, [1, 3], True), x @ x, x > 0],
         [N, 2, 3, 2, 3, 3]),
+    "many_axes": (many_axes, [N, 2, 3, 2, 3, 3]),
+    "constants": (
+        lambda x: [
+            x * M.erf(weights(6)), x @ tf.linalg.inv(weights(6, 6)), x + M.cumprod(tf.sinh(weights(6))),
+            x + raw.LinSpace(start=-1.0, stop=2.0, num=6),
+        ],
+        TABLE,
+    ),
+    "losses": (
+        lambda x, i: [
+            *raw.SoftmaxCrossEntropyWithLogits(features=x, labels=nn.softmax(-x)),
+            *raw.SparseSoftmaxCrossEntropyWithLogits(features=x, labels=i),
+        ],
+        TABLE, ([N], I64),
+    ),
     "einsums": (einsums, [N, 3, 4], [N, 3, 4]),
     "products": (
         lambda a, b: [
@@ -248,6 +280,7 @@ BUILTIN = {
             weights(2, 3) @ a, a @ weights(1, 1, 4, 2), tf.matmul(a, weights(5, 4), adjoint_b=True),
             a[0] @ weights(2, 4, 3),
             tf.linalg.band_part(a, 1, 0), tf.linalg.diag(a), tf.linalg.set_diag(a, b[..., 0]),
+            tf.linalg.diag_part(a), tf.linalg.diag_part(a[:, 0]), tf.linalg.trace(a[..., 1:]),
         ],
         [N, 3, 4], [N, 3, 4],
     ),
@@ -260,6 +293,8 @@ BUILTIN = {
             tf.tensor_scatter_nd_update(x, [[0, 2]], [7.0]), tf.reverse_sequence(x, i[:, 0], 1),
             M.unsorted_segment_sum(x, i[:, 0], 4), M.unsorted_segment_max(x[0, :5], i[0], 5), tf.argsort(x),
             *(raw.DenseBincount(input=i, size=3, weights=tf.zeros([0]), binary_output=flag) for flag in (False, True)),
+            M.segment_sum(x, tf.sort(i[:, 0])),
+            tf.dynamic_stitch([[[2, 0]], 1, [2]], [tf.stack([x, -x])[N], x * 2, x[N] + 1]),
             tf.sparse.to_dense(tf.sparse.from_dense(nn.relu(x))),
         ],
         TABLE, ([N, 5], I32),
@@ -279,6 +314,7 @@ BUILTIN = {
             nn.conv3d_transpose(x, weights(2, 3, 2, 3, 2), [tf.shape(x)[0], 8, 5, 12, 3], [2, 1, 2],
                 "SAME") * weights(3),
             nn.max_pool3d(x, [2, 3, 1], [1, 2, 2], "VALID"), nn.avg_pool3d(x, 3, 2, "SAME"),
+            nn.convolution(x, weights(2, 3, 2, 2, 3), padding="SAME", dilations=[2, 1, 3]),
         ],
         VOLUME,
     ),
@@ -304,6 +340,7 @@ BUILTIN = {
         IMAGE,
     ),
     "suppression": (suppress, [12, 2], [12]),
+    "nothing_found": (nothing_found, [N, 4]),
     "spectrogram": (lambda x: [abs(tf.signal.stft(x, 24, 8)), M.real(tf.signal.rfft(x, [32])),
         M.imag(tf.signal.rfft(x))], [N, 64]),
     "arrays": (lambda x: [*fill_array(x, False), *fill_array(x, True)], TABLE),
