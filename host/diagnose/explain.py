@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from edgeagent.errors import Unsupported
 from edgeagent.model.cut import Cutter
 from edgeagent.model.graph import OMITTED
 from edgehost.verify.inquiry import Fault, Inquiry
@@ -54,8 +55,20 @@ def layer_errors(inquiry: Inquiry) -> list[dict[str, Any]]:
     reference, trace = inquiry.prober.reference, inquiry.prober.trace
     graph = reference.cutter.graph
     made = [(number, index) for number in reference.cuttable_nodes for index in graph.nodes[number].outputs]
+    if not made:
+        return []
     with inquiry:
-        actual, _ = inquiry.prober.exposed([index for _, index in made], inquiry.plan.parts)
+        try:
+            actual, _ = inquiry.prober.exposed([index for _, index in made], inquiry.plan.parts)
+        except Unsupported:
+            # LiteRT 2.2.0 gives XNNPACK no buffer for an output that the GPU also reads.
+            on_cpu = set(inquiry.passed_over())
+            made = [
+                (number, index)
+                for number, index in made
+                if number not in on_cpu or on_cpu.issuperset(reference.cutter.consumers[index])
+            ]
+            actual, _ = inquiry.prober.exposed([index for _, index in made], inquiry.plan.parts)
     layers = []
     for number, index in made:
         known = reference.roles.of([index])[0]

@@ -9,19 +9,12 @@ import numpy as np
 from edgeagent.plan import Config, Part
 from edgehost.verify.inquiry import Inquiry
 from edgehost.verify.pieces import Trial
-from edgehost.verify.reference import Reference
-
-_DECIDING = {"ARG_MAX", "ARG_MIN", "LOGISTIC", "SOFTMAX"}
-_PASSING_ON = {
-    "CAST", "DEQUANTIZE", "EXPAND_DIMS", "QUANTIZE", "RESHAPE", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR",
-    "SQUEEZE", "TRANSPOSE",
-}  # fmt: skip
 
 
 def try_in_two(inquiry: Inquiry) -> list[Trial]:
     """The model up to its deciding nodes, then those on random scores. Nothing, if it has no such nodes."""
     prober, plan, reference = inquiry.prober, inquiry.plan, inquiry.prober.reference
-    tail = sorted({number for port in reference.signature.outputs for number in _tail(reference, port.index)})
+    tail = sorted({number for port in reference.signature.outputs for number in reference.tail(port.index)})
     body = [number for number in range(len(reference.cutter.graph.nodes)) if number not in tail]
     if not tail or reference.cutter.constant_nodes.issuperset(body):
         return []
@@ -38,20 +31,6 @@ def try_in_two(inquiry: Inquiry) -> list[Trial]:
             prober.recomputed(scores, tail), tail, (Part(config if is_taken else Config("cpu")),)
         ),
     ]
-
-
-def _tail(reference: Reference, index: int) -> list[int]:
-    """The nodes from the last deciding one to this output."""
-    cutter, tail = reference.cutter, []
-    while (number := cutter.producers.get(index)) is not None and number not in tail:
-        tail.append(number)
-        node = cutter.graph.nodes[number]
-        if node.op in _DECIDING:
-            return tail
-        if node.op not in _PASSING_ON:
-            break
-        index = node.inputs[0]
-    return []
 
 
 def _random_like(array: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -71,5 +71,7 @@ class Exam:
                 reference = reference.of_model(model, plan.signature)
             taken, excerpt = self._findings.get((device, plan)) or (None, self.paper.feed.excerpt(0))
             prober = Prober(device, reference, excerpt, self.job.options)
-            self._inquiries[device, plan] = Inquiry(device, plan, prober, taken, self._cleared)
+            ports = reference.signature.outputs
+            tail = {number for at in self.paper.blunt for number in reference.tail(ports[at].index)}
+            self._inquiries[device, plan] = Inquiry(device, plan, prober, taken, self._cleared, tail)
         return self._inquiries[device, plan]

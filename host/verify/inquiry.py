@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 from edgeagent.errors import Unsupported, WorkerError
@@ -11,7 +12,7 @@ from edgeagent.plan import Config, Plan
 from edgehost.results import Verdict
 from edgehost.verify.bisection import bisect_faults
 from edgehost.verify.limits import MAX_SUM_ERROR, in_float32, may_use_half
-from edgehost.verify.overflow import Overflow, find_overflows
+from edgehost.verify.overflow import Overflow, find_overflows, find_underflow
 from edgehost.verify.pieces import Prober, Trial
 
 if TYPE_CHECKING:
@@ -41,14 +42,24 @@ class Fault:
 
 
 class Inquiry:
-    """`cleared` is shared between inquiries: nodes that have passed alone, in this model or a rewritten one."""
+    """`cleared` is shared between inquiries: nodes that have passed alone, in this model or a rewritten one.
+
+    `tail` is the last nodes, if they would hide a fault before them. A bisection tries them apart.
+    """
 
     def __init__(
-        self, device: "Device", plan: Plan, prober: Prober, taken: list[int] | None, cleared: set[object]
+        self,
+        device: "Device",
+        plan: Plan,
+        prober: Prober,
+        taken: list[int] | None,
+        cleared: set[object],
+        tail: set[int],
     ) -> None:
         self.plan, self.prober = plan, prober
         self.untried = 0  # Nodes that the backend runs in the whole model, but not alone.
         self._device, self._taken, self._cleared = device, taken, cleared
+        self._tail = tail
         self._reference = prober.reference
         self._graph = self._reference.cutter.graph
         self._confirmed: dict[tuple[Fault, ...], list[Fault]] = {}
@@ -112,8 +123,18 @@ class Inquiry:
     def bisect(self, *, is_known_bad: bool) -> Iterator[Fault]:
         for config, nodes in self.suspects().items():
             attempt = partial(self.prober.trial, config=config)
-            for trial in bisect_faults(nodes, attempt, is_known_bad=is_known_bad):
+            body = [number for number in nodes if number not in self._tail]
+            trials = chain(
+                bisect_faults(sorted(self._tail.intersection(nodes)), attempt, is_known_bad=False),
+                bisect_faults(body, attempt, is_known_bad=is_known_bad),
+            )
+            is_found = False
+            for trial in trials:
+                is_found = True
                 yield self._fault(trial, config)
+            if is_known_bad and not is_found and body != nodes:  # The fault may need nodes from both.
+                for trial in bisect_faults(nodes, attempt, is_known_bad=True):
+                    yield self._fault(trial, config)
 
     def confirmed(self, faults: Sequence[Fault]) -> list[Fault]:
         """The faults, less those that the whole model shows to be made by cutting."""
@@ -161,14 +182,21 @@ class Inquiry:
             return fault
         if overflows := find_overflows(self._reference, self.prober.trace, trial.nodes):
             return self._overflow_fault(overflows[0])
+        tiny = find_underflow(self._reference, self.prober.trace, node)
+        if tiny and self._is_right_in_float32(trial, config):
+            return replace(fault, verdict=Verdict.IMPRECISE, symptom=f"underflows float16 with {tiny:.3g}")
         if trial.verdict == Verdict.IMPRECISE or (fault.op in _SUMMING and self._is_sum_error(trial, config)):
             return replace(fault, verdict=Verdict.IMPRECISE, symptom=f"{trial.symptom} in float16")
         return fault
 
     def _is_sum_error(self, trial: Trial, config: Config) -> bool:
-        if twin := in_float32(config):
-            return self.prober.trial(trial.nodes, twin).verdict == Verdict.PASS
+        if in_float32(config):
+            return self._is_right_in_float32(trial, config)
         return trial.fits_half and trial.relative_l2 < MAX_SUM_ERROR
+
+    def _is_right_in_float32(self, trial: Trial, config: Config) -> bool:
+        twin = in_float32(config)
+        return twin is not None and self.prober.trial(trial.nodes, twin).verdict == Verdict.PASS
 
     def _overflow_fault(self, overflow: Overflow) -> Fault:
         op, symptom = self._graph.nodes[overflow.origin].op, f"overflows float16 with {overflow.value:.3g}"

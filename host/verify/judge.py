@@ -120,14 +120,18 @@ class _Scales:
 
     def widen(self, peers: Peers, factor: float, *, accept: bool) -> None:
         worst_first = np.argsort(-_ratios(self.errors, self.explained).max(axis=1), kind="stable")
-        distances = self._distances(peers(worst_first[:_PEER_RUNS].tolist()))
+        opinions = list(peers(worst_first[:_PEER_RUNS].tolist()))
+        distances = self._distances(opinions)
         spread = np.where(np.isfinite(distances), distances, 0).max(axis=0, initial=0)
-        # One close call can change an output's shape, so peers that do it leave the output without a limit.
-        spread[np.isinf(distances).any(axis=0) & accept] = np.inf
+        if accept:
+            # One close call can change an output's shape, so peers that do it leave the output without a limit.
+            spread[self._reshaped(opinions)] = np.inf
         self.spread = np.maximum(self.spread, spread)
         limit = spread * factor * np.sqrt(self._slack)
         self.explained = np.maximum(self.explained, limit)
-        if accept and not self._is_own:
+        if not accept:  # Where float16 itself ends in NaN or infinity, that explains the backend's.
+            self.explained[np.isinf(self.errors) & np.isinf(distances).any(axis=0)] = np.inf
+        elif not self._is_own:
             self.accepted = np.maximum(self.accepted, limit)
 
     def judgement(self) -> Judgement:
@@ -166,6 +170,17 @@ class _Scales:
     def _distances(self, runs: Iterable[tuple[int, Run]]) -> np.ndarray:
         rows = [self._yardstick.distances(run, arrays, self._ignored) for run, arrays in runs]
         return np.array(rows).reshape(len(rows), len(self._yardstick.parts))
+
+    def _reshaped(self, runs: Sequence[tuple[int, Run]]) -> np.ndarray:
+        """By part: whether its output has another shape in any of these runs."""
+        expected = self._yardstick.expected
+        return np.array(
+            [
+                any(arrays[part.output].shape != expected[run][part.output].shape for run, arrays in runs)
+                for part in self._yardstick.parts
+            ],
+            bool,
+        )
 
     def _blank(self) -> tuple[int, int] | None:
         """A part that holds only zeros. No limit excuses that, unless a peer strays as far."""

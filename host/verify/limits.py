@@ -19,6 +19,9 @@ MAX_SUM_ERROR = 0.02  # What summing in float16 may cost one node, where there i
 MAX_EXPORT_ERROR = 0.5  # A model further than this from the one that it was made from is another model.
 GROSS_EXCESS = 1000  # For a piece: a float32 error of 10%.
 HALF_MAX = 65504.0
+HALF_MIN = 6.1e-5  # Below this float16 loses digits, and many drivers take the value for zero.
+SATURATED = 1e-3  # A probability this near to 0 or 1 hardly moves when the score behind it does.
+FEW_CHOICES = 100  # A fault can easily leave this many class ids as they were.
 
 
 @dataclass(frozen=True)

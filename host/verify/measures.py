@@ -72,7 +72,7 @@ def _figures(kind: Kind, expected: np.ndarray, actual: np.ndarray, is_live: bool
     size, error = _length(expected), _length(gaps)
     figures["relative_l2"] = error / size
     if kind is Kind.CHOICE:
-        return figures | {"top1_agreement": (gaps[..., :1] == 0).mean()}
+        return figures | {"top1_agreement": (np.atleast_1d(gaps)[..., :1] == 0).mean()}
     figures["snr_db"] = 20 * np.log10(size / error)
     figures["cosine"] = min((expected * actual).sum() / (size * _length(actual) or 1), 1)
     if expected.ndim and expected.shape[-1] > 1:

@@ -11,11 +11,11 @@ from edgehost.inputs import Sample
 from edgehost.inputs.synthetic import DEFAULT_STYLES, STYLES, synthesize
 from edgehost.job import Job
 from edgehost.verify.judge import dead_outputs
-from edgehost.verify.limits import default_limits
+from edgehost.verify.limits import FEW_CHOICES, SATURATED, default_limits
 from edgehost.verify.reference import Reference
 from edgehost.verify.roles import Kind
 from edgehost.verify.runs import Feed
-from edgehost.verify.yardstick import Yardstick
+from edgehost.verify.yardstick import Yardstick, real_values
 
 if TYPE_CHECKING:
     from edgehost.verify.target import Target
@@ -34,6 +34,7 @@ class Paper:
     is_synthetic: bool = False
     target: "Target | None" = None
     truth: "Truth | None" = None
+    blunt: tuple[int, ...] = ()  # The positions of outputs whose last nodes would hide a fault before them.
 
     @property
     def asked(self) -> Feed:
@@ -65,7 +66,20 @@ def _stock_paper(job: Job, reference: Reference) -> Paper:
     if job.samples.synthetic and (extra := _livelier_samples(job, reference, yardstick)):
         feed = _feed(job, reference, [*extra, *job.samples.items])
         yardstick = reference.yardstick(feed)
-    return Paper(feed, yardstick)
+    ports = enumerate(reference.signature.outputs)
+    blunt = tuple(at for at, port in ports if reference.tail(port.index) and _is_blunt(yardstick, at))
+    return Paper(feed, yardstick, blunt=blunt)
+
+
+def _is_blunt(yardstick: Yardstick, position: int) -> bool:
+    """Whether an output holds only a few class ids, one id throughout, or saturated probabilities."""
+    role = yardstick.roles[position]
+    arrays = (real_values(run[position], role.quantization) for run in yardstick.expected)
+    if role.kind is Kind.CHOICE:
+        return all(array.size <= FEW_CHOICES or not np.ptp(array) for array in arrays)
+    return role.kind is Kind.VALUES and all(
+        (np.minimum(array, 1 - array) < SATURATED).all() for array in arrays
+    )
 
 
 def _feed(job: Job, reference: Reference, samples: list[Sample]) -> Feed:

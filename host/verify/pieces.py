@@ -123,7 +123,13 @@ class Prober:
                 return Trial(tuple(nodes), Verdict.PASS)
 
         roles = [
-            replace(role, has_bands=index in graph.outputs)
+            replace(
+                role,
+                has_bands=index in graph.outputs,
+                ranking=role.ranking
+                if role.ranking in piece.nodes
+                else None,  # Else the order was fed to it.
+            )
             for index, role in zip(piece.outputs, reference.roles.of(piece.outputs), strict=True)
         ]
         peers = _Peers(reference, self.cut(piece), self.feed_for(piece, tensors))

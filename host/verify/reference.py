@@ -33,6 +33,11 @@ FLOAT64 = Config("numpy", options={"precision": "float64", "dequantized": "true"
 FLOAT16 = Config("numpy", options={"precision": "float16", "dequantized": "true", "flex": "tensorflow"})
 _OPAQUE = {"resource", "variant", "int2", "int4", "uint4", "bfloat16", "float8_e4m3fn", "float8_e5m2"}
 _WRONG_IN_PLAIN = {"SUM", "LOCAL_RESPONSE_NORMALIZATION"}  # LiteRT 2.2.0's reference kernels miscompute them.
+_DECIDING = {"ARG_MAX", "ARG_MIN", "LOGISTIC", "SOFTMAX"}
+_PASSING_ON = {
+    "CAST", "DEQUANTIZE", "EXPAND_DIMS", "QUANTIZE", "RESHAPE", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR",
+    "SQUEEZE", "TRANSPOSE",
+}  # fmt: skip
 _MAX_WIDENED_BYTES = 1 << 30
 _NUDGES = 3
 _NUDGED_SHARE = 0.25
@@ -84,6 +89,19 @@ class Reference:
         """Roughly what one sample's trace takes."""
         tensors = (self.cutter.graph.tensors[index] for index in self._computed)
         return sum(byte_size(tensor.dtype, tensor.shape) or 0 for tensor in tensors)
+
+    def tail(self, index: int) -> list[int]:
+        """The nodes from the last deciding one, such as a softmax, to this output. Empty without one."""
+        tail = []
+        while (number := self.cutter.producers.get(index)) is not None and number not in tail:
+            tail.append(number)
+            node = self.cutter.graph.nodes[number]
+            if node.op in _DECIDING:
+                return tail
+            if node.op not in _PASSING_ON:
+                break
+            index = node.inputs[0]
+        return []
 
     def node_identity(self, number: int) -> object:
         """Equal for a node and its unchanged self in a rewritten model, where tensors keep their indices."""

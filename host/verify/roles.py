@@ -1,5 +1,6 @@
 """What a tensor is (measurements, indices, ranked rows, chance), as told by the nodes that make it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -39,6 +40,7 @@ class Role:
     axis: int = -1  # along this axis,
     sign: int = 1  # taking the greatest (1) or the least (-1).
     ranking: int | None = None  # For rows in order of score, such as detections: the node that ranked them.
+    has_batch: bool = False  # Its first axis is a batch, and so never those rows.
     is_count: bool = False  # It tells how many of those rows are filled.
     has_bands: bool = True  # Its small parts are judged apart from its large ones.
 
@@ -78,6 +80,8 @@ class Roles:
 
     def _follow_ranking(self, number: int, node: Node) -> None:
         inherited = [self._rankings[index] for index in node.inputs if index in self._rankings]
+        if node.op == "TOPK_V2" and not _is_one_list(self._graph.tensors[node.outputs[0]]):
+            return  # Its rows are separate lists, each of which must stay in its place.
         if node.op in _RANKERS:
             self._rankings.update(dict.fromkeys(node.outputs, number))
         elif inherited and node.op in _ROW_WISE:
@@ -97,7 +101,11 @@ class Roles:
                 return replace(role, kind=Kind.CHOICE, scores=node.inputs[0], axis=axis, sign=sign)
         elif node and node.op == "TOPK_V2" and index == node.outputs[1]:
             return replace(role, kind=Kind.CHOICE, scores=node.inputs[0])
-        role = replace(role, ranking=self._rankings.get(index))
+        if (ranking := self._rankings.get(index)) is not None:
+            ranker = self._graph.nodes[ranking]
+            is_batched = ranker.op == "TOPK_V2" and len(self._graph.tensors[ranker.outputs[0]].shape) > 1
+            has_batch = is_batched and len(tensor.shape) > 1 and tensor.shape[0] == 1
+            role = replace(role, ranking=ranking, has_batch=has_batch)
         if node and node.op == _DETECTOR:
             slot = node.outputs.index(index)
             return replace(role, kind=Kind.IDS if slot == 1 else Kind.VALUES, is_count=slot == 3)
@@ -118,6 +126,10 @@ class Roles:
                 break
             index = node.inputs[0]
         return index, None
+
+
+def _is_one_list(tensor: Tensor) -> bool:
+    return math.prod(tensor.shape[:-1]) == 1
 
 
 def _holds_reals(tensor: Tensor) -> bool:

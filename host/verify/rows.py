@@ -18,7 +18,7 @@ def match_rows(expected: Sequence[np.ndarray], actual: Sequence[np.ndarray], fil
     """`actual`, with its rows in the order of the expected rows that they resemble. Rows are axis 0.
 
     Rounding decides which finds just make the list, so in its lower half a find that has no match is excused,
-    in every column but those by which the list is sorted.
+    in every column but those by which the list is sorted. With no such column to vouch for them, only one is.
     """
     wanted, found = (np.nan_to_num(np.hstack(arrays)) for arrays in (expected, actual))
     scale = np.abs(wanted[:filled]).max(axis=0, initial=0)
@@ -41,6 +41,12 @@ def match_rows(expected: Sequence[np.ndarray], actual: Sequence[np.ndarray], fil
     matched = np.hstack(actual)[partners]
     is_sorted = (np.diff(wanted[:filled], axis=0) <= 0).all(axis=0) & ~is_id
     is_marginal = is_lost & (np.arange(len(wanted)) >= (filled + 1) // 2)
+    is_marginal[filled:] = False
+    is_marginal &= np.isfinite(matched).all(axis=1)
+    if np.count_nonzero(is_marginal) > 1:
+        # Finds that gave way to others are no copies of one row, as zeroed or unwritten ones are.
+        is_varied = len(np.unique(matched[is_marginal][:, ~is_sorted], axis=0)) > 1
+        is_marginal &= is_sorted.any() and is_varied
     excused = is_marginal[:, None] & ~is_sorted
     excused[filled:] = True
     matched = np.where(excused, np.hstack(expected), matched)

@@ -43,6 +43,8 @@ class Sitting:
             return True
         if found.verdict == Verdict.INCONCLUSIVE:
             return self._paper.is_synthetic
+        if found.verdict == Verdict.PASS and self._is_accelerated and self._paper.blunt:
+            return self._options.max_error is None
         if not self._is_half:  # One close call, say between two maxima, can move float32 this far.
             return found.verdict == Verdict.WRONG and found.excess <= DRIFT_FACTOR
         is_suspect = (found.error["relative_l2"] or 0) > SUSPECT_ERROR and self._options.max_error is None

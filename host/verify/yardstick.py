@@ -137,6 +137,8 @@ class Yardstick:
         columns = [position for position in positions if expected[position].size > 1]
         if any(expected[at].shape != actual[at].shape or expected[at].dtype == object for at in columns):
             return
+        if any(self.roles[at].has_batch and len(expected[at]) > 1 for at in columns):
+            return
         if rows := row_count([expected[position] for position in columns]):
             counts = [int(expected[at].max(initial=0)) for at in positions if self.roles[at].is_count]
             wanted, found = ([run[at].reshape(rows, -1) for at in columns] for run in (expected, actual))

@@ -1,6 +1,7 @@
 import math
 import re
 
+import numpy as np
 import pytest
 
 from edgeagent.errors import InputError
@@ -8,7 +9,7 @@ from edgeagent.model.file import ModelFile
 from support import corpus
 from support.campaign import campaign
 from support.faults import REAL_FAULTS, FaultyDevice, Plant
-from support.models import dense_model, overflowing_model, saved
+from support.models import chain, dense_model, overflowing_model, saved
 
 LAYERS = 40
 
@@ -73,6 +74,26 @@ def test_overflow_is_imprecise_and_names_the_value(local, tmp_path):
     assert (half.verdict, nodes_of(half)) == ("imprecise", [1])
     value = re.search(r"node 1 \(FULLY_CONNECTED\) overflows float16 with (\S+):", half.reason)[1]
     assert 65504 < abs(float(value)) <= 90_000
+
+
+@pytest.mark.gpu
+def test_underflow_is_imprecise_and_names_the_value(local, tmp_path):
+    path, inputs = saved(chain(("RSQRT",), shape=(1, 4)), tmp_path), np.float32([[1e-9, 1, 2, 3]])
+    (result,) = local.diagnose(path, backend="gpu:fp16", inputs=inputs).results
+    assert result.verdict == "imprecise"
+    assert "node 0 (RSQRT) underflows float16 with 1e-09" in result.reason
+
+
+@pytest.mark.gpu
+def test_layers_of_a_model_that_starts_on_the_cpu(local, tmp_path):
+    path = saved(chain(("PAD", np.zeros((2, 2), np.int32)), ("TANH",), ("NEG",)), tmp_path)
+    (result,) = local.diagnose(path, backend="gpu:fp32", layers=True).results
+    assert [layer["op"] for layer in result.layers][-2:] == ["TANH", "NEG"]
+
+
+def test_a_model_without_nodes_has_no_layers(local, tmp_path):
+    (result,) = local.diagnose(saved(chain(), tmp_path), backend="cpu", layers=True).results
+    assert (result.verdict, result.layers) == ("pass", [])
 
 
 @pytest.mark.corpus

@@ -14,6 +14,7 @@ from edgehost.options import Options
 from edgehost.verify import Checker
 from support import corpus
 from support.faults import FaultyDevice, Plant
+from support.graphs import Sketch
 from support.models import chain, constant, dense_model, saved
 
 GPU = Config("gpu:fp32")
@@ -112,6 +113,26 @@ def test_dead_outputs_get_other_inputs_and_else_prove_nothing(local, tmp_path):
 def test_saturated_scores_are_checked_apart_from_the_last_node(local, tmp_path, plants, verdict):
     path = saved(chain(("SUB", np.float32([1000]), schema.SubOptionsT()), ("LOGISTIC",)), tmp_path)
     assert only(FaultyDevice(local, *plants).compare(path, backend="gpu:fp32")).verdict == verdict
+
+
+def test_saturated_scores_hide_no_fault(local, tmp_path):
+    path = saved(
+        chain(("ABS",), ("ABS",), ("ADD", np.float32([100]), schema.AddOptionsT()), ("LOGISTIC",)), tmp_path
+    )
+    assert only(FaultyDevice(local).compare(path, backend="gpu:fp32")).verdict == "pass"
+    result = only(FaultyDevice(local, Plant(2, "scale")).diagnose(path, backend="gpu:fp32"))
+    assert (result.verdict, [culprit["node"] for culprit in result.culprits]) == ("wrong", [2])
+
+
+@pytest.mark.parametrize("batch", [4, -1])
+def test_the_top_lists_of_a_batch_must_keep_their_places(local, tmp_path, batch):
+    sketch = Sketch(shape=(batch, 3))
+    scores, values, indices = sketch.input((batch, 16)), sketch.tensor(), sketch.tensor(dtype="int32")
+    sketch.builder.add_node("TOPK_V2", [scores, sketch.constant(3)], [values, indices])
+    path = saved(sketch.finish(values).read(), tmp_path)
+    device = FaultyDevice(local, wrap=spoiled(lambda run, outputs: outputs[-1][::-1]))
+    inputs = np.random.default_rng(0).random((4, 16), np.float32)
+    assert only(device.compare(path, backend="gpu:fp32", inputs=inputs)).verdict == "wrong"
 
 
 def test_a_random_operator_is_no_fault(local, tmp_path):

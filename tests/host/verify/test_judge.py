@@ -101,6 +101,23 @@ def test_float16_explains_only_errors_like_its_own():
     assert verdict(0.02, imitated=0.0005) == "wrong"
 
 
+def test_nan_in_a_peer_lifts_no_limit():
+    spoilt = np.where(VALUES > 2, np.nan, VALUES)
+    for actual in (spoilt, VALUES * 1.5):
+        assert judged([VALUES, VALUES], [actual, VALUES], sound=[spoilt, VALUES]).verdict == "wrong"
+
+
+def test_nan_is_imprecise_where_float16_itself_gives_it():
+    spoilt = np.where(VALUES > 2, np.nan, VALUES)
+    assert judged([VALUES], [spoilt], limits=FLOAT16, half=[spoilt]).verdict == "imprecise"
+    assert judged([VALUES], [spoilt], limits=FLOAT16, half=[VALUES]).verdict == "wrong"
+    assert judged([VALUES], [VALUES * 1.5], limits=FLOAT16, half=[spoilt]).verdict == "wrong"
+
+
+def test_a_scalar_choice_without_its_scores():
+    assert judged([np.array(3)], [np.array(4)], [Role("top", Kind.CHOICE)]).verdict == "wrong"
+
+
 def test_a_quantised_output_may_drift_twice_as_far_as_sound_kernels():
     role = Role("out", quantization=Quantization((0.1,), (128,)), step=0.1)
 
@@ -163,6 +180,18 @@ class TestDetections:
         actual = [array.copy() for array in found]
         actual[0][0, row], actual[1][0, row] = 1 - found[0][0, row], 44
         assert self.verdict(found, actual) == verdict
+
+    @pytest.mark.parametrize(("rows", "value"), [(slice(5, 6), np.nan), (slice(3, 6), 0)])
+    def test_marginal_finds_must_be_finds(self, found, rows, value):
+        actual = [array.copy() for array in found]
+        actual[0][0, rows], actual[1][0, rows] = value, 0
+        assert self.verdict(found, actual) == "wrong"
+
+    @pytest.mark.parametrize(("first", "verdict"), [(5, "pass"), (3, "wrong")])
+    def test_without_scores_only_one_find_may_be_another(self, found, first, verdict):
+        boxes = found[0].copy()
+        boxes[0, first:] += 5
+        assert judged(found[:1], [boxes], self.roles[:1]).verdict == verdict
 
     @pytest.mark.parametrize("output", range(4))
     def test_no_output_may_be_zeroed(self, found, output):
