@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def open_model(path: PathLike, signature: str | None = None) -> ModelFile:
     """A .tflite file, or a SavedModel, which is converted once."""
-    if savedmodel.is_savedmodel(path):
+    if savedmodel.is_savedmodel(path) or Path(path).suffix in (".keras", ".h5"):  # It refuses these by name.
         model = ModelFile.open(savedmodel.converted(path, signature))
         model.label = str(path)
         return model

@@ -21,6 +21,8 @@ PATH_OPTIONS = (
 MAX_RUNS = 1_000_000
 MAX_DURATION_S = 24 * 3600
 RATES_HZ = (0.1, 10_000)
+# How files become tensors, with each option's type. These belong to the model, so a deployment keeps them.
+PREPROCESSING = {"normalize": str, "layout": str, "bgr": bool, "fit": str, "sample_rate": int}
 
 _SECONDS_IN = {"ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600}
 _PLAIN_UNITS = {"seconds": "s", "sustain": "s", "cool": "s", "wait": "s", "max_p90": "ms", "max_init": "ms"}
@@ -84,7 +86,7 @@ class Options:
     )
     layout: str | None = option(INPUTS, str, "ORDER", "nhwc or nchw, where the input's shape allows both.")
     bgr: bool = option(INPUTS, bool, None, "The model takes blue first.", False)
-    fit: str = option(INPUTS, str, "HOW", "stretch (the default), letterbox or crop.", "stretch")
+    fit: str | None = option(INPUTS, str, "HOW", "stretch (the default), letterbox or crop.")
     sample_rate: int | None = option(
         INPUTS, int, "HZ", "The model's sample rate. Default: from its metadata."
     )
@@ -174,6 +176,11 @@ class Options:
                 f"which means 30{_PLAIN_UNITS[name]}, or 250ms, 1.5s or 5m."
             )
         return seconds
+
+    @property
+    def preprocessing(self) -> dict[str, Any]:
+        """Those of `PREPROCESSING` that were given."""
+        return {name: value for name in PREPROCESSING if (value := getattr(self, name))}
 
     def _check_timing(self) -> None:
         for name in _PLAIN_UNITS:

@@ -36,6 +36,7 @@ def install(
         "folders": folders,
         "cache": cache,
         "interface": interface,
+        "preprocessing": job.options.preprocessing,
         "build": device.info.build,
         "result": finite(result.to_json()),
     }

@@ -21,6 +21,7 @@ from edgehost.forms import (
     arguments_of,
     check,
 )
+from edgehost.options import PREPROCESSING
 from edgehost.report.form import RESULT
 
 HELLO = "hello"  # Stands for the request that the agent's first frame answers.
@@ -40,6 +41,7 @@ _DEPLOYMENT = Record(
         "cache": bool,
         "folders": {str: str},
         "plan": PLAN,
+        "preprocessing": Record(unless_absent=PREPROCESSING | {"sample_rate": COUNT}),
         "result": RESULT,
     }
 )

@@ -38,9 +38,10 @@ class ImageDecoder:
     """Raises InputError at once if the preprocessing for this input cannot be known."""
 
     def __init__(self, port: Port, metadata: PortMetadata, options: Options) -> None:
-        if options.fit.lower() not in _FITS:
-            raise InputError(f"--fit is {options.fit!r}. {suggest(options.fit, list(_FITS))}")
-        self._fit = _FITS[options.fit.lower()]
+        fit = options.fit or "stretch"
+        if fit.lower() not in _FITS:
+            raise InputError(f"--fit is {fit!r}. {suggest(fit, list(_FITS))}")
+        self._fit = _FITS[fit.lower()]
         self._bgr = options.bgr
         self._geometry = _geometry(port, options.layout)
         self._tables = _pixel_tables(port, metadata, options.normalize, self._geometry.channels)

@@ -135,7 +135,13 @@ class PhoneUnderTest(Phone):
 
     def _job(self, model: PathLike, options: dict[str, Any]) -> Job:
         """A test is to try the device now, whatever it remembers."""
-        return Job.load(model, Options.of({"backend": self.case.backend or "cpu", "fresh": True, **options}))
+        __tracebackhide__ = True
+        try:
+            return Job.load(
+                model, Options.of({"backend": self.case.backend or "cpu", "fresh": True, **options})
+            )
+        except InputError as error:
+            raise error.with_traceback(None) from None
 
     def _checked(self, job: Job, complaint: Complaint = lambda row: None) -> Report:
         __tracebackhide__ = True

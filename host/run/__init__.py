@@ -23,7 +23,7 @@ from edgehost.device.worker import Worker
 from edgehost.inputs import Sample
 from edgehost.inputs.reader import InputReader
 from edgehost.job import Job
-from edgehost.options import Options, PathLike
+from edgehost.options import PREPROCESSING, Options, PathLike
 from edgehost.results import Report
 from edgehost.run.answers import Answers
 from edgehost.run.folder import OutputFolder
@@ -51,6 +51,7 @@ class _Target:
     signature: Signature
     cache: bool = False
     folders: dict[str, str] | None = None
+    preprocessing: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -74,6 +75,7 @@ def run(
         raise InputError("There is nothing to run the model on. Give --inputs with a file or a folder.")
     report = RunReport(command="run")
     target = _target(device, os.fspath(name_or_model), options, report)
+    options = replace(options, **target.preprocessing | options.preprocessing)
     reader = InputReader(target.described, target.signature, options)
     answers = Answers(target.described, target.signature, options.labels)
     keep_outputs = out is None and listener is None
@@ -143,4 +145,7 @@ def _target(device: Device, given: str, options: Options, report: RunReport) -> 
     report.deployments, report.backend = [deployment], deployment["backend"]
     if not deployment["verified"]:
         report.notes.append(f"{given!r} is unverified: {deployment['unverified_because']}.")
-    return _Target(plan, plan.model, described, described.signature(), record["cache"], record["folders"])
+    kept = {name: value for name, value in record["preprocessing"].items() if name in PREPROCESSING}
+    return _Target(
+        plan, plan.model, described, described.signature(), record["cache"], record["folders"], kept
+    )

@@ -8,6 +8,7 @@ from edgeagent.model.write import save_model
 from edgeemulator import PhoneSpec
 from support import corpus
 from support.devices import run_edge
+from support.install import PROJECT
 from support.models import dense_model
 from support.phones import attached_phones
 from support.stock import assert_same_outputs, stock_outputs
@@ -40,6 +41,18 @@ def test_each_input_gets_its_own_outputs(any_device, model, tmp_path):
     ).json
     assert [sample["name"] for sample in report["samples"]] == list(map(str, range(100)))
     assert_outputs(model, arrays, tmp_path / "out")
+
+
+def test_a_deployment_reads_pictures_as_it_was_verified(fresh_local):
+    shapes, pictures = PROJECT / "examples/shapes/shapes.tflite", PROJECT / "examples/shapes/pictures"
+
+    def scores(target, **options):
+        return [outputs["scores"].tolist() for outputs in phone.run(target, pictures, **options).outputs]
+
+    with fresh_local.connect() as phone:
+        phone.deploy(shapes, inputs=pictures, normalize="0..1", backend="cpu", threads=1)
+        assert scores("shapes") == scores(shapes, normalize="0..1") != scores(shapes, normalize="-1..1")
+        assert scores("shapes", normalize="-1..1") == scores(shapes, normalize="-1..1")
 
 
 def test_inputs_may_differ_in_shape(shared_local, model):
