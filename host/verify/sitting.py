@@ -160,6 +160,11 @@ class Sitting:
             )
             error = self.outputs.error | {"relative_l2": max(trial.relative_l2 for trial in trials)}
             return replace(self.outputs, verdict=Verdict.PASS, reason=reason, error=error)
+        if refused := [trial for trial in trials if trial.verdict == Verdict.UNSUPPORTED]:
+            return replace(
+                self.outputs,
+                reason=f"{self.outputs.reason}. A check of its parts failed: {refused[0].symptom}",
+            )
         return self.outputs
 
 

@@ -2,7 +2,9 @@
 
 import csv
 import os
+import re
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,8 @@ from edgehost.run.answers import Answers
 from edgehost.verify.runs import Run
 from edgehost.verify.yardstick import Yardstick
 
+_CLASS_HEADING = re.compile(r"(class|label|category|target)([ _]?(id|index|name))?", re.IGNORECASE)
+
 
 class Truth:
     def __init__(self, job: Job) -> None:
@@ -26,7 +30,7 @@ class Truth:
         if not self._is_class and sum(size > 1 for size in port.shape) != 1:
             raise InputError(f"--truth needs a classifier, but the output is {describe_ports([port])}.")
         if isinstance(given, str | os.PathLike):
-            given = _read(Path(given))
+            given = _read(Path(given), set(names))
         elif not isinstance(given, Mapping):
             given = {str(number): label for number, label in enumerate(given)}
         numbers = {label.casefold(): number for number, label in answers.labels.items()}
@@ -55,7 +59,7 @@ class Truth:
         return float(np.mean(np.equal(chosen, self._classes)))
 
 
-def _read(path: Path) -> dict[str, str]:
+def _read(path: Path, names: set[str]) -> dict[str, str]:
     """Rows of an input's name and its class. Rows that name no input, such as titles, are never looked up."""
     try:
         with open(path, encoding="utf-8-sig", newline="") as file:
@@ -66,11 +70,34 @@ def _read(path: Path) -> dict[str, str]:
         raise InputError(f"{path} is not CSV in UTF-8. Save it as that, with lines of NAME,CLASS.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check --truth.") from None
+    rows = [row for row in rows if sum(map(bool, row)) >= 2]
+    if not rows:
+        raise InputError(f"{path} has no line with both a name and a class. Write lines of NAME,CLASS.")
+    name_at, class_at = _columns(path, rows, names)
     truth: dict[str, str] = {}
     for row in rows:
-        if len(cells := [cell for cell in row if cell]) >= 2:
-            file_name = Path(cells[-2].replace("\\", "/"))
-            name = file_name.stem if file_name.suffix.lower() in SUFFIXES else file_name.name
-            if truth.setdefault(name, cells[-1]) != cells[-1]:
+        if len(row) > max(name_at, class_at) and row[class_at]:
+            name = _sample_name(row[name_at])
+            if truth.setdefault(name, row[class_at]) != row[class_at]:
                 raise InputError(f"{path} gives {name!r} two classes. Keep one.")
     return truth
+
+
+def _columns(path: Path, rows: list[list[str]], names: set[str]) -> tuple[int, int]:
+    """The column that names the most inputs, and that of the classes: by its heading, else the only other."""
+    columns = {at: cells for at, cells in enumerate(zip_longest(*rows, fillvalue="")) if any(cells)}
+    headed = [at for at, cells in columns.items() if _CLASS_HEADING.fullmatch(cells[0])]
+    candidates = [at for at in columns if at not in headed] or list(columns)
+    name_at = max(candidates, key=lambda at: len(names.intersection(map(_sample_name, columns[at]))))
+    others = [at for at in columns if at != name_at]
+    choices = [at for at in others if at in headed][:1] or [at for at in others if at > name_at] or others
+    if len(choices) > 1:
+        raise InputError(
+            f"Several columns of {path} may hold the class. Give the right one the heading `class`."
+        )
+    return name_at, choices[0]
+
+
+def _sample_name(cell: str) -> str:
+    file_name = Path(cell.replace("\\", "/"))
+    return file_name.stem if file_name.suffix.lower() in SUFFIXES else file_name.name

@@ -71,6 +71,8 @@ def test_another_model_shows_export_error_apart(local):
         "a,2\nb,5\nc,0\n",
         "\ufefffile;class\r\n\r\nin/a.npy;two\r\nb.npy; Five\r\nc.npy;zero\r\n",
         "0\ta\t2\n1\tb\t5\n2\tc\t0",
+        "2,a\n5,b\n0,c\n",
+        "My test set,,,\nFile,Width,Label,Note\na,3,2,checked\nb,4,5,\nc,5,0,checked\n",
     ],
 )
 def test_accuracy(local, doubler, inputs, tmp_path, text):
