@@ -143,12 +143,16 @@ static void run_operation(const Compilation *compilation, uint32_t index) {
     compute(compilation->model, operation, compilation->values, gain);
 }
 
-static void sleep_until(struct timespec time, double later_ms) {
+static int64_t nanoseconds(struct timespec time) { return (int64_t)time.tv_sec * NS_PER_S + time.tv_nsec; }
+
+/* A sleeper wakes late, by a few tenths of a millisecond on a virtual machine, so the last of the wait is spun. */
+static void sleep_until(struct timespec start, double later_ms) {
+    const int64_t spun_ns = 300000;
     if (later_ms <= 0) return;
-    int64_t ns = time.tv_nsec + (int64_t)(later_ms * NS_PER_MS);
-    time.tv_sec += ns / NS_PER_S;
-    time.tv_nsec = ns % NS_PER_S;
+    int64_t end_ns = nanoseconds(start) + (int64_t)(later_ms * NS_PER_MS), wake_ns = end_ns - spun_ns;
+    struct timespec time = {wake_ns / NS_PER_S, wake_ns % NS_PER_S};
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL) == EINTR) continue;
+    while (nanoseconds(time) < end_ns) clock_gettime(CLOCK_MONOTONIC, &time);
 }
 
 EXPORT int ANeuralNetworksExecution_compute(Execution *execution) {

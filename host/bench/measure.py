@@ -17,8 +17,10 @@ from edgehost.results import Result
 T = TypeVar("T")
 
 # An accelerator's clocks and driver take far longer to come up to speed than a CPU's.
-ON_CPU = Amount(min_runs=40, min_s=0.1, budget_s=3.0, lead_in_s=0.002, ample_runs=200)
-ON_ACCELERATOR = Amount(min_runs=60, min_s=1.0, budget_s=8.0, lead_in_s=0.03, ample_runs=2000, precision=0.01)
+ON_CPU = Amount(min_runs=40, min_s=0.1, budget_s=3.0, lead_in_s=0.002, ample_runs=50, ample_s=0.25)
+ON_ACCELERATOR = Amount(
+    min_runs=60, min_s=1.0, budget_s=8.0, lead_in_s=0.03, ample_runs=2000, ample_s=3.0, precision=0.01
+)
 QUICK_ON_CPU = replace(ON_CPU, min_runs=16, min_s=0.06, budget_s=0.4)
 QUICK_ON_ACCELERATOR = replace(ON_ACCELERATOR, min_runs=16, min_s=0.3, budget_s=0.8, precision=0.02)
 # At a camera's pace, a quick look still needs enough frames to count misses in.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgeagent.protocol import Header
-from edgehost.bench.statistics import PRECISION, find_course, summarize
+from edgehost.bench.statistics import PRECISION, find_course, summarize, wanders
 
 MAX_KEPT_SAMPLES = 100_000  # Of more runs than this in a fixed time, evenly spaced ones are kept.
 MAX_STRETCH_S = 0.5  # Configurations take turns at least this often.
@@ -27,9 +27,9 @@ class Amount:
     min_s: float
     budget_s: float
     lead_in_s: float  # Untimed, before each stretch: caches are cold and clocks low after a pause.
-    ample_runs: (
-        int  # With this many, a third of the budget will do: what still moves the median is not chance.
-    )
+    # These will do once the times have wandered. More runs cure only chance.
+    ample_runs: int
+    ample_s: float
     precision: float = PRECISION  # Of the median, as a share of it on either side.
     runs: int | None = None  # These two fix the amount. With both, both are met.
     seconds: float | None = None
@@ -51,6 +51,7 @@ class Series:
         self.is_done = False  # More runs may undo this.
         self._time_stretch = time_stretch
         self._steady_runs = 0
+        self._has_wandered = False
 
     @property
     def is_spent(self) -> bool:
@@ -59,15 +60,17 @@ class Series:
         if amount.is_fixed:
             return self.is_done
         is_late = self.elapsed_s >= amount.budget_s and (runs >= _FEWEST_RUNS or self.elapsed_s >= _LONGEST_S)
-        is_ample = runs >= amount.ample_runs and self.elapsed_s >= amount.budget_s / 3
+        is_ample = self._has_wandered and runs >= amount.ample_runs and self.elapsed_s >= amount.ample_s
         return is_late or is_ample or runs >= _MAX_ADAPTIVE_RUNS
 
     def advance(self, *, after_pause: bool = False) -> None:
         stretch = self._fixed_stretch() if self.amount.is_fixed else self._adaptive_stretch()
         self.add(stretch, after_pause=after_pause)
-        self.is_done = (
-            self._has_fixed_amount() if self.amount.is_fixed else self._has_settled() or self.is_spent
-        )
+        if self.amount.is_fixed:
+            self.is_done = self._has_fixed_amount()
+        else:
+            self._has_wandered = self._has_wandered or wanders(self.samples_ms)
+            self.is_done = self.is_spent or self._has_settled()
 
     def add(self, stretch: Header, *, after_pause: bool = False) -> list[float]:
         """Time one stretch, and return its samples."""

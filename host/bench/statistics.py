@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from edgehost.bench.levels import STEP, Level, drifts, find_levels
@@ -44,6 +45,13 @@ def find_course(samples_ms: Sequence[float]) -> Course:
     if _total_ms(slow_end) >= lasting_ms:
         return Course(_first_like_longest(slow_end).start, is_slow_to_warm, fastest.median_ms)
     return Course(fast[0].start, is_slow_to_warm, is_slowing=bool(slow_end))
+
+
+def wanders(samples_ms: Sequence[float]) -> bool:
+    """Whether they move by more than chance, and not as a warm-up does."""
+    levels = find_levels(samples_ms)
+    rises = any(later.median_ms > earlier.median_ms for earlier, later in pairwise(levels))
+    return rises or drifts(samples_ms[levels[-1].start :], MAX_DRIFT)
 
 
 def summarize(samples_ms: Sequence[float], runs: int | None = None) -> dict[str, Any]:

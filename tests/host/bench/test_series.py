@@ -104,3 +104,10 @@ def test_heat_favours_no_configuration():
             series.advance()
     medians = [series.summary()["median"] for series in all_series]
     assert max(medians) / min(medians) < 1.01
+
+
+def test_times_that_wander_are_not_waited_for():
+    driver = FakeDriver(lambda run: 5 if run // 15 % 2 else 7, noise=0.01)
+    found = driver.measure(ON_CPU)
+    assert found["runs"] + found["warmup_runs"] < 2 * ON_CPU.ample_runs
+    assert not found["settled"]
