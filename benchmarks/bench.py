@@ -4,9 +4,13 @@ EDGE_CORPUS=FOLDER python benchmarks/bench.py [known] [stock] [sweep] [rack] [ra
 """
 
 import json
+import os
 import re
 import statistics
 import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +28,13 @@ from harness import (
 )
 
 import edgehost
+from edgeagent.arrays import to_array
 from edgeagent.model.write import save_model
+from edgeagent.plan import Config
 from edgeemulator import PhoneSpec
 from edgeemulator.drivers import Accelerator, Latency
+from edgehost.bench.measure import ON_CPU, series_on
+from edgehost.job import Job
 from edgehost.options import Options
 
 SWEPT_MODELS = (
@@ -35,6 +43,7 @@ SWEPT_MODELS = (
     "coco_ssd_mobilenet_v1_1.0_quant_2018_06_29",
 )
 ROUNDS = 7
+STRETCHES, STRETCH_RUNS = 60, ON_CPU.min_runs // 4  # As short as those of `edge bench`.
 # Each condition's driver, and the median that it really has.
 KNOWN = {
     "steady": (Latency(wait_ms=20), 20),
@@ -58,33 +67,30 @@ def real_models() -> list[Path]:
     corpus_model(SWEPT_MODELS[0])
     rows = [row for row in corpus.table("MANIFEST.tsv") if row["kind"] != "unit" and row["runs"] == "yes"]
     paths = [corpus.path(row["path"]) for row in rows if row["path"].endswith(".tflite")]
-    return [path for path in paths if stock_median_ms(path, seconds=0.02) >= 1]
+    return [path for path in paths if statistics.median(stock_timer(Job.load(path, Options()))()) >= 1]
 
 
-def stock_median_ms(model: Path, seconds: float) -> float:
-    """The stock interpreter's, from writing the same inputs to readable outputs."""
+def stock_timer(job: Job) -> Callable[[], list[float]]:
+    """Times a stretch on the stock interpreter, in ms, from writing the same inputs to readable outputs."""
     from ai_edge_litert.interpreter import Interpreter
 
-    from edgeagent.arrays import to_array
-    from edgehost.job import Job
-
-    job = Job.load(model, Options())
     inputs = [
         (port.index, to_array(value))
         for port, value in zip(job.signature.inputs, job.samples.items[0].values, strict=True)
     ]
-    interpreter = Interpreter(str(model), num_threads=1)
+    interpreter = Interpreter(model_content=bytes(job.model.data), num_threads=1)
     interpreter.allocate_tensors()
-    samples_s, deadline = [], time.perf_counter() + seconds
-    while len(samples_s) < 5 or time.perf_counter() < deadline:
+
+    def run_ms() -> float:
         started = time.perf_counter()
         for index, array in inputs:
             interpreter.set_tensor(index, array)
         interpreter.invoke()
         for port in job.signature.outputs:
             interpreter.get_tensor(port.index)
-        samples_s.append(time.perf_counter() - started)
-    return 1e3 * statistics.median(samples_s[2:])
+        return 1e3 * (time.perf_counter() - started)
+
+    return lambda: [run_ms() for _ in range(STRETCH_RUNS)]
 
 
 def known() -> bool:
@@ -104,18 +110,21 @@ def known() -> bool:
 
 
 def stock() -> bool:
-    rows = []
-    with scratch(), phones(), edgehost.connect() as phone:
+    """A shared computer's cores change speed many times a second, so both take short turns on the same core."""
+    rows, cores = [], os.sched_getaffinity(0)
+    with scratch(), phones(), edgehost.connect() as phone, ExitStack() as stack:
+        stack.callback(os.sched_setaffinity, 0, cores)
+        os.sched_setaffinity(0, {min(cores)})
         for model in real_models():
-            contenders = {
-                "edge": lambda model=model: (
-                    phone.bench(model, backend="cpu", seconds=0.2).results[0].latency_ms["median"]
-                ),
-                "stock": lambda model=model: stock_median_ms(model, seconds=0.2),
-            }
-            ours, theirs = in_turns(ROUNDS, contenders).values()
-            off = 100 * (statistics.median(np.divide(ours, theirs)) - 1)
-            rows.append((model.stem, statistics.median(ours), statistics.median(theirs), off))
+            job = Job.load(model, Options(cores=str(min(cores))))
+            with phone.worker(None) as worker:
+                kernel = worker.prepare(job.model, job.plan(Config("cpu")))
+                series = series_on(kernel, job.samples.items[0].values, ON_CPU)
+                stretch = {"runs": STRETCH_RUNS, "max_runs": STRETCH_RUNS}
+                contenders = {"edge": partial(series.add, stretch), "stock": stock_timer(job)}
+                ours, theirs = np.median(list(in_turns(STRETCHES, contenders).values()), axis=2)
+            off = 100 * (np.median(ours / theirs) - 1)
+            rows.append((model.stem, np.median(ours), np.median(theirs), off))
     print_table(
         "cpu beside the stock interpreter; the target is 3%", ("model", "edge ms", "stock ms", "off %"), rows
     )
