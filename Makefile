@@ -1,9 +1,11 @@
-PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet
+LITERT := $(shell grep -o 'ai-edge-litert==[0-9.]*' pyproject.toml)
 DEMO_MODEL := examples/shapes/shapes.tflite
 DEMO_INPUTS := --inputs examples/shapes/pictures --normalize 0..1
 # Debian packages that only the tests need.
-TEST_PACKAGES := chromium gcc libc6-dev git
+TEST_PACKAGES := chromium g++ gcc libc6-dev git
+TENSORFLOW := $(if $(filter x86_64,$(shell uname -m)),tensorflow-cpu,tensorflow)
 
 .PHONY: demo test benchmark test-tools tensorflow ray lint typecheck
 
@@ -24,36 +26,48 @@ benchmark: test-tools
 		$(BIN)/python benchmarks/$$script || missed=1; \
 	done; exit $$missed
 
-test-tools: .venv/installed-dev tensorflow ray
-	.ci/debian-packages $(TEST_PACKAGES)
+test-tools: .venv/installed-dev .venv/board/installed tensorflow ray
 	.ci/sshd .venv/sshd || echo "The tests of ssh boards will be skipped."
-	.ci/newest-python .venv/python3.14 || echo "The tests on Python 3.14 will be skipped."
 	.ci/actionlint .venv/actionlint || echo "The check of the workflows will be skipped."
 	$(BIN)/edge emulator setup || echo "The tests that need a virtual phone will be skipped."
 
 $(BIN)/python:
-	@$(PYTHON) -c "import ensurepip" 2>/dev/null || .ci/debian-packages python3-venv ca-certificates
-	$(PYTHON) -m venv .venv
+	.ci/environment $$(cat .python-version) .venv
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
+	.ci/debian-packages $(TEST_PACKAGES)
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/installed
 
-# In a folder of its own, so that the other tests run as on a plain install.
 ray: .venv/ray/installed
 
-.venv/ray/installed: | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --upgrade --target $(@D) "ray==2.61.0"
+tensorflow: .venv/tensorflow/installed .venv/tensorflow-latest/installed
+
+# These two are in folders of their own, so that the other tests run as on a plain install.
+.venv/ray/installed: | .venv/installed-dev
+	$(INSTALL) --python $(BIN)/python --target $(@D) ray
 	@touch $@
 
-tensorflow: .venv/tensorflow/installed
+.venv/tensorflow-latest/installed: | .venv/installed-dev
+	$(INSTALL) --python $(BIN)/python --target $(@D) $(TENSORFLOW)
+	@touch $@
 
-.venv/tensorflow/installed: .ci/install-tensorflow | $(BIN)/python
-	.ci/install-tensorflow $(BIN)/python $(@D)
+# 2.18 is the last release whose interpreter runs Flex operators, and its wheels end at Python 3.12.
+# Keras 2 asks for the package `tensorflow`, which tensorflow-cpu stands in for. LiteRT supplies the schema.
+.venv/tensorflow/installed: | .venv/installed-dev
+	.ci/environment 3.12 $(@D)
+	$(INSTALL) --python $(@D)/bin/python $(TENSORFLOW)==2.18.1
+	$(INSTALL) --python $(@D)/bin/python --no-deps tf-keras==2.18.0 $(LITERT)
+	@touch $@
+
+# The oldest Python that the agent runs on. Linux boards bring their own, and Debian 12's is this one.
+.venv/board/installed: | .venv/installed-dev
+	.ci/environment 3.11 $(@D)
+	$(INSTALL) --python $(@D)/bin/python $(LITERT)
 	@touch $@
 
 lint:

@@ -52,7 +52,7 @@ def chosen_cores(options: Options) -> str:
     return text
 
 
-def candidates(device: "Device", options: Options, *, try_threads: bool = False) -> list[Candidate]:
+def candidates(device: Device, options: Options, *, try_threads: bool = False) -> list[Candidate]:
     """CPU backends come first. By default they get one thread or, with `try_threads`, several counts."""
     asked = backend_names(options)
     runtime = supply_parts(device, options)
@@ -70,14 +70,14 @@ def candidates(device: "Device", options: Options, *, try_threads: bool = False)
     return [Candidate(config, bool(asked)) for config in ordered]
 
 
-def single_config(device: "Device", options: Options) -> Config:
+def single_config(device: Device, options: Options) -> Config:
     """For commands that run one configuration: the first asked for, else `cpu`."""
     if len(split_list(options.backend)) > 1 or len(thread_counts(options)) > 1:
         raise InputError("This runs one configuration. Give one backend and one thread count.")
     return candidates(device, replace(options, backend=options.backend or "cpu"))[0].config
 
 
-def supply_parts(device: "Device", options: Options) -> str:
+def supply_parts(device: Device, options: Options) -> str:
     """Hand the user's own libraries to the installer, and return the kind of runtime."""
     is_pinned = str(options.runtime).lower() in ("litert", "classic")
     supplied = {
@@ -89,19 +89,19 @@ def supply_parts(device: "Device", options: Options) -> str:
     return runtime or str(options.runtime).lower()
 
 
-def _offered(device: "Device", options: Options) -> list[str]:
+def _offered(device: Device, options: Options) -> list[str]:
     names = ["cpu", "gpu:fp32", "gpu:fp16"]
     if (device.info.api or 0) >= FIRST_NNAPI_API:
         names.append("nnapi")
     return [*names, "npu"] if options.npu_libraries else names
 
 
-def _useful_thread_counts(device: "Device") -> list[int]:
+def _useful_thread_counts(device: Device) -> list[int]:
     """Past four, phones' threads land on little cores, and the others wait for them."""
     return [count for count in (1, 2, 4) if count <= device.info.cores]
 
 
-def _variants(device: "Device", config: Config, options: Options) -> list[Config]:
+def _variants(device: Device, config: Config, options: Options) -> list[Config]:
     if config.kind == "gpu":
         apis = [api.lower() for api in split_list(GPU_APIS if options.gpu_api == "both" else options.gpu_api)]
         for api in set(apis) - set(GPU_APIS):
@@ -116,7 +116,7 @@ def _variants(device: "Device", config: Config, options: Options) -> list[Config
     return [config]
 
 
-def _accelerators(device: "Device", config: Config) -> list[str]:
+def _accelerators(device: Device, config: Config) -> list[str]:
     """NNAPI's accelerators. When there is no list, plain `nnapi` is tried, and its result says why."""
     try:
         key = "accelerators", device.connection.folders(Plan("", (Part(config),)))
@@ -125,6 +125,6 @@ def _accelerators(device: "Device", config: Config) -> list[str]:
                 listed = worker.describe(config).get("accelerators", [])
             names = [found["name"] for found in listed if found["name"] != "nnapi-reference"]
             device.remember(key, names)
-    except (Unsupported, WorkerError):
+    except Unsupported, WorkerError:
         return []
     return names

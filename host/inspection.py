@@ -71,7 +71,7 @@ class Inspection:
             "dynamic_tensors": sum(shape is None and tensor.dtype != "resource" for shape, tensor in shapes),
         }
 
-    def _split(self, offer: "_Offer") -> Description:
+    def _split(self, offer: _Offer) -> Description:
         graph = self._executor.main
         try:
             pieces = self._executor.preview(offer)

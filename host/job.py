@@ -39,7 +39,7 @@ class Job:
     options: Options
 
     @classmethod
-    def load(cls, path: PathLike, options: Options) -> "Job":
+    def load(cls, path: PathLike, options: Options) -> Job:
         """Raises InputError for a mistyped backend or a file that is no model, before any device is touched."""
         backend_names(options)
         thread_counts(options)
@@ -56,7 +56,7 @@ class Job:
         return shared_model(self.model)
 
     @cached_property
-    def samples(self) -> "Samples":
+    def samples(self) -> Samples:
         """The inputs to check and time with: the user's, or synthetic ones."""
         from edgehost.inputs import samples_for
 

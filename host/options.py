@@ -195,7 +195,7 @@ class Options:
             raise InputError("--sustain says how long to run. Leave out --runs and --seconds.")
 
     @classmethod
-    def of(cls, given: dict[str, Any]) -> "Options":
+    def of(cls, given: dict[str, Any]) -> Options:
         names = [known.name for known in fields(cls)]
         for name in given.keys() - set(names):
             raise InputError(f"There is no option {name!r}. {suggest(name, names)}")

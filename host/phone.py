@@ -69,7 +69,7 @@ class Phone(Device):
 
     def run(
         self, name_or_model: PathLike, inputs: Any, out: PathLike | None = None, **options: Any
-    ) -> "RunReport":
+    ) -> RunReport:
         """Stream inputs through the device. Without `out`, the report's `outputs` holds the arrays."""
         from edgehost.run import run
 
@@ -82,7 +82,7 @@ class Phone(Device):
 
     def interpreter(
         self, model_path: PathLike | None = None, model_content: bytes | None = None, **options: Any
-    ) -> "RemoteInterpreter":
+    ) -> RemoteInterpreter:
         """A `tf.lite.Interpreter` whose model runs on this device. It takes that class's keywords too."""
         from edgehost.device.remote import RemoteInterpreter
 

@@ -72,7 +72,7 @@ class Result:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Result":
+    def from_json(cls, data: dict[str, Any]) -> Result:
         """Keys that a later release has added are ignored."""
         known = {field.name: data[field.name] for field in fields(cls) if field.name in data}
         return cls(**{**known, "verdict": Verdict(data["verdict"])})
@@ -119,7 +119,7 @@ class Report:
     comparison: dict[str, Any] | None = None  # What `against` found. It then decides the exit status.
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Report":
+    def load(cls, path: str | os.PathLike[str]) -> Report:
         """A report that was saved as JSON."""
         from edgehost.report.load import load_report
 
@@ -131,7 +131,7 @@ class Report:
 
         save_report(self, path)
 
-    def against(self, *baselines: "Report | str | os.PathLike[str]", **limits: Any) -> "Report":
+    def against(self, *baselines: Report | str | os.PathLike[str], **limits: Any) -> Report:
         """This report, judged by what got worse. Limits: threshold_percent, drift_percent and allow_missing."""
         from edgehost.report.gate import Limits, gate
 
@@ -168,7 +168,7 @@ class Report:
         """Count each result that is a failure against the command."""
         self.failures += [result.summary for result in self.results if result.is_failure]
 
-    def extend(self, other: "Report") -> None:
+    def extend(self, other: Report) -> None:
         self.bytes_sent += other.bytes_sent
         self.devices |= other.devices
         for name in ("results", "deployments", "samples", "failures", "errors"):

@@ -14,7 +14,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     container:
-      image: python:3.12-bookworm
+      image: python:3.14-bookworm
       options: --privileged # For user namespaces.
     steps:
       - uses: actions/checkout@v4
@@ -44,7 +44,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version: "3.14"
       - run: pip install . pytest pytest-xdist
       - name: Open KVM to the emulator
         run: sudo chmod 666 /dev/kvm

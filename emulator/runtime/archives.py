@@ -27,7 +27,7 @@ ABI = "x86_64"
 KEPT_BUILDS = 6
 
 
-def build_archives(sources: "Sources", folder: Path, lock_name: str) -> None:
+def build_archives(sources: Sources, folder: Path, lock_name: str) -> None:
     """The lock file comes last, so that its presence shows a finished build."""
     if (sys.platform, platform.machine()) != ("linux", ABI):
         raise EmulatorError("A virtual phone gets this computer's Python. Run edge on the one that hosts it.")
@@ -60,7 +60,7 @@ def pack_aar(target: Path, libraries: dict[str, Path]) -> Path:
     return _pack_zip(target, [("AndroidManifest.xml", b"<manifest/>"), ("classes.jar", b""), *members])
 
 
-def _pack_all(sources: "Sources", python: Python, folder: Path) -> Iterator[tuple[str, Path]]:
+def _pack_all(sources: Sources, python: Python, folder: Path) -> Iterator[tuple[str, Path]]:
     yield (
         "python",
         _pack_tarball(folder / f"python-{python.version}-{ABI}-linux-gnu.tar.gz", python.members()),

@@ -39,7 +39,7 @@ class Python(NamedTuple):
     variables: dict[str, object]  # sysconfig's.
 
     @classmethod
-    def of(cls, executable: Path) -> "Python":
+    def of(cls, executable: Path) -> Python:
         done = subprocess.run([executable, "-I", "-c", _DESCRIBE], capture_output=True, text=True)
         if done.returncode != 0:
             raise EmulatorError(f"{executable} does not run: {done.stderr}")

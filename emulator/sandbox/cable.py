@@ -108,7 +108,7 @@ class Cable:
         _cut(sink)
 
     def _deliver_when_due(
-        self, in_flight: "queue.Queue[tuple[float, bytes] | None]", sink: socket.socket
+        self, in_flight: queue.Queue[tuple[float, bytes] | None], sink: socket.socket
     ) -> None:
         for due_at, chunk in iter(in_flight.get, None):
             time.sleep(max(0.0, due_at - time.monotonic()))

@@ -28,7 +28,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version: "3.14"
       - run: pip install "$EDGE" pytest pytest-xdist
       - name: Open KVM to the emulator
         run: sudo chmod 666 /dev/kvm

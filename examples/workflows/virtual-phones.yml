@@ -15,7 +15,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     container:
-      image: python:3.12-bookworm # Virtual phones are made of Debian's packages.
+      image: python:3.14-bookworm # Virtual phones are made of Debian's packages.
       options: --privileged # For user namespaces.
     steps:
       - uses: actions/checkout@v4

@@ -18,7 +18,7 @@ __all__ = ["app_code", "app_transport", "copy_into_app", "hand_to_app"]
 
 
 def hand_to_app(
-    device: "Device", record: "Record", options: Options, package: str | None, report: Report, has_flex: bool
+    device: Device, record: Record, options: Options, package: str | None, report: Report, has_flex: bool
 ) -> None:
     """Add the code for an app to a deploy's report and, with a `package`, copy the files into that app."""
     runtime = Path(options.runtime)

@@ -24,7 +24,7 @@ _MAX_STEM_LENGTH = 50
 _PACKAGE = re.compile(r"[A-Za-z]\w*(\.[A-Za-z]\w*)+", re.ASCII)
 
 
-def app_transport(device: "Device", package: str) -> AdbTransport:
+def app_transport(device: Device, package: str) -> AdbTransport:
     """Raises InputError unless an app of this name can be on this device."""
     if not _PACKAGE.fullmatch(package) or len(package) > 255:
         raise InputError(f"--package {package!r} is no application id. Give one such as com.example.app.")
@@ -39,7 +39,7 @@ def file_stem(name: str) -> str:
     return name if plain == name else f"{plain}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
 
 
-def copy_into_app(device: "Device", package: str, record: "Record") -> str:
+def copy_into_app(device: Device, package: str, record: Record) -> str:
     """Copy the model, and its configuration as JSON beside it. Returns the model's path in the app's folder.
 
     The model goes from the phone's own store, so none of it crosses the link again.
@@ -64,7 +64,7 @@ def copy_into_app(device: "Device", package: str, record: "Record") -> str:
     return f"{stem}.tflite"
 
 
-def _configuration(record: "Record", plan: Plan) -> dict[str, object]:
+def _configuration(record: Record, plan: Plan) -> dict[str, object]:
     return {
         "format": FORMAT,
         "name": record["name"],

@@ -36,7 +36,7 @@ def is_throttled(course: list[Readings]) -> bool:
 class Thermometer:
     """Of one device, through one sweep. `notes` say what the user should know of its state."""
 
-    def __init__(self, device: "Device", patience_s: float) -> None:
+    def __init__(self, device: Device, patience_s: float) -> None:
         self.notes: list[str] = []
         self._device = device
         self._patience_s = patience_s

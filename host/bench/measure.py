@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from edgeagent.plan import Plan
 from edgeagent.protocol import pack_values
@@ -13,8 +13,6 @@ from edgehost.bench.statistics import count_deadlines
 from edgehost.device.kernel import RemoteKernel
 from edgehost.options import Options
 from edgehost.results import Result
-
-T = TypeVar("T")
 
 # An accelerator's clocks and driver take far longer to come up to speed than a CPU's.
 ON_CPU = Amount(min_runs=40, min_s=0.1, budget_s=3.0, lead_in_s=0.002, ample_runs=50, ample_s=0.25)
@@ -37,7 +35,7 @@ def series_on(kernel: RemoteKernel, inputs: Sequence[Value], amount: Amount) -> 
     return Series(amount, lambda stretch: kernel.request("time", payload, values=values, **stretch)[0])
 
 
-def turns(items: Sequence[T]) -> Iterator[Sequence[T]]:
+def turns[T](items: Sequence[T]) -> Iterator[Sequence[T]]:
     """Rounds, forwards and then backwards: over each pair, every item is as early as any other."""
     while True:
         yield items

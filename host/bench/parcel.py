@@ -20,7 +20,7 @@ class Parcel:
     contents: dict[str, tuple[str, dict[str, bytes]]]
 
     @classmethod
-    def of(cls, entries: Sequence[Entry]) -> "Parcel":
+    def of(cls, entries: Sequence[Entry]) -> Parcel:
         """Raises InputError for a bad model or input here, and not once for each host."""
         contents = {}
 

@@ -76,7 +76,7 @@ def convert_command(
     raise typer.Exit(int(any(item.verdict != "pass" for item in checks)))
 
 
-def _lines(conversion: "Conversion") -> Iterator[str]:
+def _lines(conversion: Conversion) -> Iterator[str]:
     count = sum(conversion.operators.values())
     kind = f"{len(conversion.flex)} kinds of Flex operator" if conversion.flex else "all builtins"
     yield f"Wrote {conversion.output}: {conversion.bytes:,} bytes, {conversion.weights} weights, {count} nodes ({kind})"

@@ -73,7 +73,7 @@ def _confirm(action: str, devices: list[str] | None, yes: bool) -> None:
 
 
 def _on_each(
-    command: str, devices: list[str] | None, as_json: bool, work: "Callable[[Device], Report]"
+    command: str, devices: list[str] | None, as_json: bool, work: Callable[[Device], Report]
 ) -> None:
     from edgehost.cli.output import finish, shown_progress
     from edgehost.device.fleet import report_on_each

@@ -54,7 +54,7 @@ def run_command(
             source = f"{sample['name']} on {sample['device']}" if len(transports) > 1 else sample["name"]
             show(f"{source}: {'; '.join(map(_answer, sample['answers'])) or 'nothing found'}")
 
-    def work(found: Device) -> "RunReport":
+    def work(found: Device) -> RunReport:
         folder = out / re.sub(r"[^\w@-]", "_", found.name) if out and len(transports) > 1 else out
         return run(found, target, folder, options, listeners[found.name])
 
@@ -76,7 +76,7 @@ def run_command(
     finish(report, as_json=False)
 
 
-def _print_json(report: "Report", records: IO[bytes]) -> None:
+def _print_json(report: Report, records: IO[bytes]) -> None:
     """The report's samples come from a file of one on each line, so that they are never all in memory."""
     fields = json.loads(report.to_json())
     del fields["samples"]
@@ -87,7 +87,7 @@ def _print_json(report: "Report", records: IO[bytes]) -> None:
     print("]}", flush=True)
 
 
-def _describe(report: "RunReport", count: int, device: str, out: Path | None) -> str:
+def _describe(report: RunReport, count: int, device: str, out: Path | None) -> str:
     taken = "some" if report.delegated_nodes is None else report.delegated_nodes
     return (
         f"Ran {count:,} sample{'s' * (count != 1)} on {device} in {report.seconds:.2f} s, with {report.backend} "

@@ -60,7 +60,7 @@ def fetch(abi: Abis = None, part: Parts = None, as_json: AsJson = False) -> None
     raise typer.Exit(download.FetchError.exit_status if errors else 0)
 
 
-def _chosen(abi: str | None, part: str | None) -> "list[Artifact]":
+def _chosen(abi: str | None, part: str | None) -> list[Artifact]:
     from edgehost.provision.lock import load_lock
 
     artifacts = load_lock().artifacts
@@ -76,7 +76,7 @@ def _known(given: str | None, kind: str, known: list[str]) -> set[str]:
     return set(split_list(given) or known)
 
 
-def _show(artifacts: "list[Artifact]", as_json: bool, errors: list[str]) -> None:
+def _show(artifacts: list[Artifact], as_json: bool, errors: list[str]) -> None:
     from dataclasses import asdict
 
     from edgehost.cli.output import print_json, print_text

@@ -66,7 +66,7 @@ def interface_model(job: Job) -> ModelFile:
     return write_model(model, job.model.attachments() if metadata else None)
 
 
-def _tensor(port: Port) -> "Tensor":
+def _tensor(port: Port) -> Tensor:
     from edgeagent.model.graph import Quantization, Tensor
 
     quantization = Quantization(port.scales, port.zero_points, port.axis) if port.scales else None
@@ -92,7 +92,7 @@ def _warm_cache(device: Device, job: Job, winner: Entry) -> tuple[dict[str, str]
                     outputs.append(kernel.run(job.samples.items[0].values))
                 if kernel.evidence.cache not in ("miss", "hit"):
                     return worker.folders, False
-        except (Unsupported, WorkerError):
+        except Unsupported, WorkerError:
             return worker.folders, False
     is_usable = kernel.evidence.cache == "hit" and outputs[0] == outputs[1]
     winner.result.warm_init_ms = kernel.init_ms if is_usable else None

@@ -140,7 +140,7 @@ class Device:
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container may run under an id that has no name.
+    except KeyError, OSError:  # A container may run under an id that has no name.
         return "someone"
 
 

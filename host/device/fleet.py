@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TypeVar
 
 from edgeagent.errors import DeviceError, EdgeError, LinkError
 from edgehost.device.connected import Device
@@ -13,13 +12,11 @@ from edgehost.progress import Progress
 from edgehost.results import Report
 from edgehost.transport import Transport, find_transports
 
-T = TypeVar("T")
-
 RECONNECT_S = 2.0  # How long a lost phone gets to come back, as it does when Wi-Fi blinks.
 MAX_RESUMES = 5
 
 
-def on_each(
+def on_each[T](
     transports: Sequence[Transport], progress: Progress, work: Callable[[Device], T], *, resume: bool = False
 ) -> dict[str, T | EdgeError]:
     """Each device's outcome, by name. With `resume`, work that a lost link broke off is started again."""
@@ -27,7 +24,7 @@ def on_each(
     return on_transports(transports, lambda transport: _work_on(transport, progress, work, resumes))
 
 
-def on_transports(
+def on_transports[T](
     transports: Sequence[Transport], work: Callable[[Transport], T]
 ) -> dict[str, T | EdgeError]:
     """As `on_each`, for work that connects by itself, or not at all."""
@@ -67,7 +64,7 @@ def report_on_each(
     return merge_reports(command, on_each(find_transports(selectors or ()), progress, work, resume=resume))
 
 
-def _work_on(transport: Transport, progress: Progress, work: Callable[[Device], T], resumes: int) -> T:
+def _work_on[T](transport: Transport, progress: Progress, work: Callable[[Device], T], resumes: int) -> T:
     device = Device(transport, progress)
     while True:
         try:
@@ -91,7 +88,7 @@ def _reconnect(transport: Transport, progress: Progress) -> Device | None:
     return None
 
 
-def in_background(function: Callable[..., T], *arguments: object) -> Future[T]:
+def in_background[T](function: Callable[..., T], *arguments: object) -> Future[T]:
     """On a daemon thread, unlike an executor's, so that Ctrl-C need not wait for it."""
     future = Future[T]()
 

@@ -27,7 +27,7 @@ class RemoteInterpreter(api.BaseInterpreter):
 
     def __init__(
         self,
-        device: "Phone",
+        device: Phone,
         model_path: api.PathLike | None = None,
         model_content: Bytes | None = None,
         *,

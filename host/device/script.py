@@ -29,7 +29,7 @@ class Script:
     files: dict[str, Path]
 
     @classmethod
-    def gather(cls, path: PathLike, arguments: Sequence[str] = (), push: Sequence[PathLike] = ()) -> "Script":
+    def gather(cls, path: PathLike, arguments: Sequence[str] = (), push: Sequence[PathLike] = ()) -> Script:
         """Raises InputError for a file that is missing, before any device is touched."""
         script = Path(path)
         if not script.is_file():

@@ -29,7 +29,7 @@ class Worker:
     """Holds one kernel at a time. The process starts on first use, and again after it has died."""
 
     def __init__(
-        self, device: "Device", timeout_s: float | None = None, folders: dict[str, str] | None = None
+        self, device: Device, timeout_s: float | None = None, folders: dict[str, str] | None = None
     ) -> None:
         """With `folders`, such as a deployment's, those runtime parts are used in place of today's."""
         self._fixed_folders = folders

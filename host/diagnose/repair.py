@@ -114,7 +114,7 @@ def _static_parts(checker: Checker, device: Device, start: Repair) -> Iterator[R
     try:
         with device.worker(checker.job.options.timeout) as worker:
             offered = worker.supported_nodes(start.model, config, checker.job.signature.subgraph)
-    except (Unsupported, WorkerError):
+    except Unsupported, WorkerError:
         return
     if offered:
         plan = replace(

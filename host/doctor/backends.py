@@ -71,7 +71,7 @@ def _describe(steps: Steps, device: Device, config: Config, described: set[str])
     try:
         with device.worker() as worker:
             about = worker.describe(config)
-    except (Unsupported, WorkerError):
+    except Unsupported, WorkerError:
         return
     findings = [("library", about.get("runtime"))]
     for accelerator in about.get("accelerators", ()):

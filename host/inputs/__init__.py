@@ -41,7 +41,7 @@ class Samples:
         return hashlib.sha256(b"".join(sample.digest for sample in self.items)).hexdigest()
 
 
-def samples_for(job: "Job") -> Samples:
+def samples_for(job: Job) -> Samples:
     """The samples to check and time with. Of many files, an even spread is taken."""
     from edgehost.inputs.reader import InputReader, state_pairs
 

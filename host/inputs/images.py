@@ -141,7 +141,7 @@ def _parse_normalization(text: str) -> tuple[tuple[float, ...], tuple[float, ...
             std = 255 / (high - low)
             return (-low * std,), (std,)
         means, stds = (tuple(map(float, side.split(","))) for side in text.split("/"))
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         raise InputError(
             f"--normalize is {text!r}. Give a range such as 0..1 or -1..1, imagenet, or MEAN/STD such as 127.5/127.5."
         ) from None

@@ -70,7 +70,7 @@ def _from_json(text: str) -> dict[int, str]:
             int(key): str(label[-1] if isinstance(label, list) and label else label)
             for key, label in (enumerate(data) if isinstance(data, list) else data.items())
         }
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         return {}
 
 

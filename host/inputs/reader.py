@@ -131,13 +131,13 @@ class InputReader:
         return read_metadata(self._model, self._signature)[0][self._needed[0]]
 
     @cached_property
-    def _images(self) -> "ImageDecoder":
+    def _images(self) -> ImageDecoder:
         from edgehost.inputs.images import ImageDecoder
 
         return ImageDecoder(self._only_port, self._metadata, self._options)
 
     @cached_property
-    def _audio(self) -> "AudioDecoder":
+    def _audio(self) -> AudioDecoder:
         from edgehost.inputs.audio import AudioDecoder
 
         return AudioDecoder(self._only_port, self._metadata, self._options, self.notes)

@@ -42,11 +42,11 @@ _POSITIVE = {
 }  # fmt: skip
 
 
-def default_samples(job: "Job") -> list[Sample]:
+def default_samples(job: Job) -> list[Sample]:
     return [synthesize(job, job.options.seed + number, style) for number, style in enumerate(DEFAULT_STYLES)]
 
 
-def synthesize(job: "Job", seed: int, style: str = "noise") -> Sample:
+def synthesize(job: Job, seed: int, style: str = "noise") -> Sample:
     random = np.random.default_rng(seed)
     ports = sized_ports(job.signature.inputs, job.options)
     described = read_metadata(job.model, job.signature)[0]
@@ -57,7 +57,7 @@ def synthesize(job: "Job", seed: int, style: str = "noise") -> Sample:
 
 
 def _array(
-    job: "Job", port: Port, metadata: PortMetadata, style: str, random: np.random.Generator
+    job: Job, port: Port, metadata: PortMetadata, style: str, random: np.random.Generator
 ) -> np.ndarray:
     texture, low, high = STYLES[style]
     dtype = numpy_dtype(port.dtype)

@@ -66,7 +66,7 @@ class ShellSystem(System):
             wanted = bundles  # A power cut or a person may have damaged them.
         try:
             self._install(bundles, wanted)
-        except (LinkError, FetchError):
+        except LinkError, FetchError:
             raise
         except DeviceError:
             # Another host may have won, and swept this one's files.

@@ -124,7 +124,7 @@ class Board(Computer, ShellSystem):
         "To use another than python3, name it: ssh://user@host/path/to/python."
     )
 
-    def __init__(self, transport: "SshTransport", progress: Progress) -> None:
+    def __init__(self, transport: SshTransport, progress: Progress) -> None:
         root = f'"${{EDGE_HOME:-${{XDG_DATA_HOME:-$HOME/.local/share}}/edge}}/{PRIVATE}"'
         ShellSystem.__init__(self, transport, progress, root)
         self._python = shlex.quote(transport.python)

@@ -103,7 +103,7 @@ def _from_server(url: str, target: Path, progress: Progress) -> None:
             raise FetchError(
                 "the server's certificate is not trusted (REQUESTS_CA_BUNDLE names others)"
             ) from None
-        except (requests.ConnectionError, requests.Timeout):
+        except requests.ConnectionError, requests.Timeout:
             raise FetchError("the server cannot be reached") from None
         except requests.RequestException as error:
             raise FetchError(f"the download broke off ({type(error).__name__})") from None

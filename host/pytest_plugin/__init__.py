@@ -73,7 +73,7 @@ def edge_backend(request: pytest.FixtureRequest) -> str | None:
 
 
 @pytest.fixture
-def edge_device(request: pytest.FixtureRequest, edge_backend: str | None) -> "Iterator[PhoneUnderTest]":
+def edge_device(request: pytest.FixtureRequest, edge_backend: str | None) -> Iterator[PhoneUnderTest]:
     """A connected `edgehost.Phone` with assertions. No other test has it meanwhile."""
     from edgehost.pytest_plugin.assertions import Case
 
@@ -92,7 +92,7 @@ def edge_device(request: pytest.FixtureRequest, edge_backend: str | None) -> "It
         node.user_properties += phone.case.properties()
 
 
-def _require_api(phone: "PhoneUnderTest", min: int | None = None, max: int | None = None) -> None:
+def _require_api(phone: PhoneUnderTest, min: int | None = None, max: int | None = None) -> None:
     if (api := phone.info.api) is None:
         pytest.skip(f"{phone.name} is not Android.")
     if not (min or api) <= api <= (max or api):
@@ -103,7 +103,7 @@ def _selectors(config: pytest.Config) -> list[str]:
     return config.getoption("edge_device") or config.getini("edge_devices")
 
 
-def _pool(config: pytest.Config) -> "Pool":
+def _pool(config: pytest.Config) -> Pool:
     if _POOL not in config.stash:
         from edgehost.pytest_plugin.pool import Pool
 

@@ -79,7 +79,7 @@ def _for_pytest(error: Exception) -> str:
     return str(error).replace("--device", "--edge-device")
 
 
-def _virtual(specs: "Sequence[PhoneSpec]", running: ExitStack) -> list[Slot]:
+def _virtual(specs: Sequence[PhoneSpec], running: ExitStack) -> list[Slot]:
     from edgeemulator import VirtualPhones
 
     try:
@@ -104,7 +104,7 @@ def _emulator(selector: str, settings: dict[str, Any], running: ExitStack) -> Sl
     return Slot(f"{SDK}-api{api}{'-16k' * pages_16k}", emulator.serial)
 
 
-def _specs(selector: str) -> "list[PhoneSpec]":
+def _specs(selector: str) -> list[PhoneSpec]:
     from edgehost.cli.emulator_phones import PhoneFlags
 
     settings = _settings(selector)

@@ -27,7 +27,7 @@ class Table:
     rows: Sequence[Sequence[str]]
 
     @classmethod
-    def of(cls, title: str, rows: Sequence[dict[str, str]]) -> "Table":
+    def of(cls, title: str, rows: Sequence[dict[str, str]]) -> Table:
         """The rows' keys become the heading. A column with nothing in it is left out."""
         heading = [key for key in rows[0] if any(row[key] not in ("", ABSENT) for row in rows)]
         return cls(title, heading, [[row[key] for key in heading] for row in rows])

@@ -19,7 +19,7 @@ MAX_IN_FLIGHT = 32  # Memory is bounded by this and, for large samples, by the l
 
 def stream(
     link: Link, worker: Worker, signature: Signature, samples: Iterator[Sample], carry: list[tuple[int, int]]
-) -> Generator[tuple[Sample, list[Value], float], None, None]:
+) -> Generator[tuple[Sample, list[Value], float]]:
     """Each sample in order, with its outputs and its milliseconds on the device. Close it when done.
 
     A sample that cannot be read is raised after the outputs of those before it.

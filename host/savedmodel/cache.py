@@ -26,7 +26,7 @@ def converted(path: PathLike, signature: str | None = None) -> Path:
             remembered = json.loads(record.read_bytes())
             intact = [file for file in (target, *place.glob("*.tflite")) if file.exists()]
             source = next(file for file in intact if _sha256(file) == remembered["sha256"])
-        except (FileNotFoundError, ValueError, StopIteration):
+        except FileNotFoundError, ValueError, StopIteration:
             from edgehost.savedmodel.conversion import convert
 
             notes = convert(path, target, signatures=[signature] if signature else []).flex_notes

@@ -41,7 +41,7 @@ def _object_names(path: locate.PathLike, arrays: Mapping[str, np.ndarray]) -> di
         return {}
     try:
         graph = message_class("TrackableObjectGraph").FromString(arrays[OBJECT_GRAPH_KEY].item())
-    except (DecodeError, TypeError, ValueError):
+    except DecodeError, TypeError, ValueError:
         raise ModelError(
             f"The object graph in the checkpoint of {path} cannot be read. Save it again."
         ) from None

@@ -57,7 +57,7 @@ class Checker:
         return self
 
     @property
-    def exam(self) -> "Exam":
+    def exam(self) -> Exam:
         with self._lock:
             if self._exam is None:
                 from edgehost.verify.exam import Exam
@@ -65,20 +65,20 @@ class Checker:
                 self._exam = Exam(self.job, self._child)
             return self._exam
 
-    def expected(self) -> "list[dict[str, np.ndarray]]":
+    def expected(self) -> list[dict[str, np.ndarray]]:
         """The reference's outputs by name, for each of the job's samples. Unsupported if there is none."""
         return self.exam.expected()
 
     def check(
         self,
-        device: "Device",
+        device: Device,
         plan: Plan,
         *,
         model: ModelFile | None = None,
         cache: bool = False,
         after: Callable[[RemoteKernel, Result], object] | None = None,
         worth_it: Callable[[Result], bool] | None = None,
-        worker: "Worker | None" = None,
+        worker: Worker | None = None,
         outputs_only: bool = False,
     ) -> Result:
         """Run a plan in a fresh worker and judge it. A backend's failure is a verdict; a link's is raised.
@@ -124,7 +124,7 @@ class Checker:
         self._results[device, plan] = result
         return result
 
-    def result(self, device: "Device", plan: Plan) -> Result | None:
+    def result(self, device: Device, plan: Plan) -> Result | None:
         """What the last check of this plan found, if there was one."""
         return self._results.get((device, plan))
 

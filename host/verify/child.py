@@ -37,7 +37,7 @@ class Child:
         with self._lock:
             self._started()
 
-    def run(self, model: ModelFile, plan: Plan, feed: "Feed") -> "list[Run]":
+    def run(self, model: ModelFile, plan: Plan, feed: Feed) -> list[Run]:
         """Raises Unsupported if these kernels fail on the model, in whatever way."""
         path = model.path and str(model.path)
         with self._lock:

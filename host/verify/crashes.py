@@ -17,7 +17,7 @@ _KNOWN = Record(unless_absent={"boot": str, "crash": str, "hang": str, "limit_s"
 
 
 @contextmanager
-def crash_guard(device: "Device", plan: Plan, timeout_s: float | None, *, fresh: bool) -> Iterator[None]:
+def crash_guard(device: Device, plan: Plan, timeout_s: float | None, *, fresh: bool) -> Iterator[None]:
     """Remembers a worker's death in the block. One that is remembered is raised, with the detail `remembered`.
 
     A restart leaves no time to write, so the attempt is noted first. The agent drops that note when its host

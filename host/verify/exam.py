@@ -43,7 +43,7 @@ class Exam:
 
     def sit(
         self,
-        device: "Device",
+        device: Device,
         plan: Plan,
         kernel: RemoteKernel,
         is_hopeless: Callable[[float], bool] | None = None,
@@ -63,7 +63,7 @@ class Exam:
         self._inquiries.pop((device, plan), None)
         return sitting
 
-    def inquiry(self, device: "Device", plan: Plan, model: ModelFile) -> Inquiry:
+    def inquiry(self, device: Device, plan: Plan, model: ModelFile) -> Inquiry:
         """The same one until the plan is checked again, so that a diagnosis repeats no trial of the check."""
         if (device, plan) not in self._inquiries:
             reference = self.reference

@@ -49,7 +49,7 @@ class Inquiry:
 
     def __init__(
         self,
-        device: "Device",
+        device: Device,
         plan: Plan,
         prober: Prober,
         taken: list[int] | None,
@@ -160,7 +160,7 @@ class Inquiry:
                     if self.prober.judge(expected, actual, fault.nodes, is_half).verdict == Verdict.PASS:
                         cleared.append(fault)
             return cleared
-        except (Unsupported, WorkerError):
+        except Unsupported, WorkerError:
             return []
 
     def _offered(self, config: Config) -> Sequence[int]:
@@ -170,7 +170,7 @@ class Inquiry:
                 with self._device.worker(self.prober.timeout_s) as worker:
                     subgraph = self._reference.signature.subgraph
                     self._taken = worker.supported_nodes(self._reference.model, config, subgraph)
-            except (Unsupported, WorkerError):
+            except Unsupported, WorkerError:
                 self._taken = list(range(len(self._graph.nodes)))
         return self._taken
 

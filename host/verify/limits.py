@@ -34,7 +34,7 @@ class Limits:
     tie: float | None = None  # In place of `rounding` for indices, which even a large error changes little.
     max_excess: float = math.inf  # Past this many times `rounding`, no second opinion is worth its time.
 
-    def with_options(self, options: Options) -> "Limits":
+    def with_options(self, options: Options) -> Limits:
         """A user's limit means what it says, so no step is forgiven beside it."""
         limits = self
         if options.max_error is not None:

@@ -32,8 +32,8 @@ class Paper:
     yardstick: Yardstick | None  # Has one run more than the feed: the first sample again.
     cause: str | None = None  # Why there is no reference.
     is_synthetic: bool = False
-    target: "Target | None" = None
-    truth: "Truth | None" = None
+    target: Target | None = None
+    truth: Truth | None = None
     blunt: tuple[int, ...] = ()  # The positions of outputs whose last nodes would hide a fault before them.
 
     @property

@@ -48,7 +48,7 @@ class Trial:
 class Prober:
     """Counts its runs on the backend, and repeats none."""
 
-    def __init__(self, device: "Device", reference: Reference, feed: Feed, options: Options) -> None:
+    def __init__(self, device: Device, reference: Reference, feed: Feed, options: Options) -> None:
         self.reference = reference
         self.trials = 0
         self.feed, self._options = feed, options

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from edgehost.verify.limits import HALF_MAX
 from edgehost.verify.roles import Role, Roles, is_quantized
 from edgehost.verify.runs import Feed, Run, Trace, by_run, by_tensor
 from edgehost.verify.yardstick import Scores, Yardstick
-
-T = TypeVar("T")
 
 # A peer that ran our Flex kernels would excuse their faults, so it takes TensorFlow's.
 FLOAT64 = Config("numpy", options={"precision": "float64", "dequantized": "true", "flex": "tensorflow"})
@@ -109,13 +107,13 @@ class Reference:
         indices = [index for index in (*node.inputs, *node.outputs) if index != OMITTED]
         return node.op, tuple((index, tensors[index].name, tensors[index].shape) for index in indices)
 
-    def of_model(self, model: ModelFile, signature: str | None = None) -> "Reference":
+    def of_model(self, model: ModelFile, signature: str | None = None) -> Reference:
         return Reference(model, signature, self._child)
 
-    def of_cut(self, cut: Cut) -> "Reference":
+    def of_cut(self, cut: Cut) -> Reference:
         return self.of_model(write_model(cut_model(self.model, cut, self.key)))
 
-    def once(self, key: object, compute: Callable[[], T]) -> T:
+    def once[T](self, key: object, compute: Callable[[], T]) -> T:
         """Devices are checked side by side, and each needs the same costly things."""
         with self._lock:
             if key not in self._known:

@@ -28,7 +28,7 @@ class Feed:
         """Whether a run depends on those before it."""
         return any(sample.continues for sample in self.samples) and (self.has_state or bool(self.carry))
 
-    def excerpt(self, run: int, *, alone: bool = False) -> "Feed":
+    def excerpt(self, run: int, *, alone: bool = False) -> Feed:
         """A few samples, among them that of this run: enough to try nodes on."""
         run %= len(self.samples)
         if not self.is_sequence:

@@ -43,7 +43,7 @@ class Target:
         runs = [[named[position] for position in self._positions] for named in (*wanted, wanted[0])]
         if stock:
             runs = [
-                list(map(_shaped_like, run, self._own(own)))
+                list(map(_shaped_like, run, self._own(own), strict=True))
                 for run, own in zip(runs, stock.expected, strict=True)
             ]
         self._yardstick = Yardstick(roles, runs, stock.scores if stock else None)
@@ -78,7 +78,7 @@ class Target:
 
     def _against(self, runs: Sequence[Run], limits: Limits) -> Judgement:
         shaped = [
-            list(map(_shaped_like, self._own(run), wanted))
+            list(map(_shaped_like, self._own(run), wanted, strict=True))
             for run, wanted in zip(runs, self._yardstick.expected, strict=True)
         ]
         return judge_runs(self._yardstick, shaped, limits)

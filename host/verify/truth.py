@@ -66,7 +66,7 @@ def _read(path: Path, names: set[str]) -> dict[str, str]:
             text = file.read()
         separator = max(",;\t", key=text.count)
         rows = [[cell.strip() for cell in row] for row in csv.reader(text.splitlines(), delimiter=separator)]
-    except (UnicodeDecodeError, csv.Error):
+    except UnicodeDecodeError, csv.Error:
         raise InputError(f"{path} is not CSV in UTF-8. Save it as that, with lines of NAME,CLASS.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check --truth.") from None

@@ -103,7 +103,7 @@ class Yardstick:
         return np.array([self._lengths([pair[0] if pair else None for pair in found]) for found in pairs])
 
     def is_exact(self, run: int, arrays: Run) -> bool:
-        return all(map(np.array_equal, self.expected[run], arrays))
+        return all(map(np.array_equal, self.expected[run], arrays, strict=True))
 
     def distances(self, run: int, arrays: Run, ignored: Sequence[float]) -> np.ndarray:
         """By part. Each output's differences count only beyond its amount in `ignored`."""
@@ -115,7 +115,7 @@ class Yardstick:
     def blanks(self, ignored: Sequence[float]) -> np.ndarray:
         """By run and part: the distances of a backend that computes nothing but zeros."""
         if tuple(ignored) not in self._blanks:
-            zeros = (list(map(_zeros_like, arrays, self.roles)) for arrays in self.expected)
+            zeros = (list(map(_zeros_like, arrays, self.roles, strict=True)) for arrays in self.expected)
             rows = [self.distances(run, arrays, ignored) for run, arrays in enumerate(zeros)]
             self._blanks[tuple(ignored)] = np.array(rows)
         return self._blanks[tuple(ignored)]

@@ -14,6 +14,7 @@ import pytest
 from support.phones import require_phones
 
 SSHD_ROOT = Path(sys.prefix, "sshd")
+PYTHON = Path(sys.prefix, "board/bin/python")  # The oldest that the agent runs on.
 
 
 @dataclass
@@ -24,14 +25,14 @@ class Board:
 
     @property
     def url(self):
-        return self.address + sys.executable
+        return self.address + str(PYTHON)
 
 
 @contextmanager
 def running_board(folder):
     require_phones()  # For bubblewrap.
-    if not (SSHD_ROOT / "usr/sbin/sshd").exists():
-        pytest.skip("There is no sshd to test with: run `make test-tools`")
+    if not ((SSHD_ROOT / "usr/sbin/sshd").exists() and PYTHON.exists()):
+        pytest.skip("There is no sshd or no Python 3.11 to test with: run `make test-tools`")
     home = folder / "pi's home"
     home.mkdir()
     for key in ("host", "user"):

@@ -1,7 +1,6 @@
 """Flex nodes for tests, and the models that TensorFlow makes and runs for them."""
 
 import pickle
-import sysconfig
 
 import numpy as np
 from flatbuffers import flexbuffers
@@ -29,12 +28,6 @@ def flex_chain(*ops, shape=(1, 8)):
     return write_model(Model([graph]))
 
 
-def plain(array):
-    """As builtin types, which any release of numpy reads."""
-    array = np.asarray(array, object if isinstance(array, bytes) else None)
-    return array.dtype.name, array.shape, array.ravel().tolist()
-
-
 def array_of(recorded):
     dtype, shape, values = recorded
     return np.array(values, dtype).reshape(shape)
@@ -44,5 +37,5 @@ def run_tensorflow(folder):
     """Fill the folder with models, and return what TensorFlow recorded of them."""
     from support import tensorflow
 
-    tensorflow.run("flex_models", folder, sysconfig.get_path("purelib"))
+    tensorflow.run("flex_models", folder)
     return pickle.loads((folder / "recorded.pickle").read_bytes())

@@ -52,7 +52,7 @@ def _to_dense(shape: np.ndarray, values: np.ndarray, default: np.ndarray, *parti
     first, *row_numbers = partition
     lengths = np.bincount(row_numbers[0], minlength=first.item()) if row_numbers else np.diff(first)
     _, rows, columns = _spread(lengths)
-    needed = (len(lengths), lengths.max(initial=0), *values.shape[1:])
+    needed = np.array([len(lengths), lengths.max(initial=0), *values.shape[1:]])
     sizes = np.where(shape < 0, needed, shape)
     result = np.full(sizes.tolist(), default, values.dtype)
     is_kept = (rows < sizes[0]) & (columns < sizes[1])

@@ -33,7 +33,7 @@ def suppress(
     scores = scores.copy()
     chosen: list[int] = []
     while len(chosen) < limit and candidates.size:
-        best = candidates[scores[candidates].argmax()]
+        best = int(candidates[scores[candidates].argmax()])
         chosen.append(best)
         candidates = candidates[candidates != best]
         overlap = overlaps(corners[best], corners[candidates])

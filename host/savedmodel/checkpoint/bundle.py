@@ -117,7 +117,7 @@ class Bundle(Mapping[str, np.ndarray]):
             raise uncovered
         try:
             whole, is_covered = np.zeros(shape, pieces[0][1].dtype), np.zeros(shape, bool)
-        except (ValueError, MemoryError):
+        except ValueError, MemoryError:
             raise uncovered from None
         for place, piece in pieces:
             if whole[place].shape != piece.shape or piece.dtype != whole.dtype:

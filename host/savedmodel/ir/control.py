@@ -34,7 +34,7 @@ def emit_while(
 
     while True:
         body = trace("body", step)
-        found = list(map(_changing_axes, changing, body.inputs, body.outputs))
+        found = list(map(_changing_axes, changing, body.inputs, body.outputs, strict=True))
         if found == changing:
             break
         changing = found

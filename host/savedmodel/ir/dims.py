@@ -16,7 +16,7 @@ from edgehost.savedmodel.refusal import Mismatch, Refused
 class Symbol:
     number: int = field(default_factory=itertools.count().__next__)
     origin: Any = field(default=None, compare=False, repr=False)  # The first (value, axis) of this size.
-    broadcast_of: Sequence["Dim"] = field(default=(), compare=False, repr=False)
+    broadcast_of: Sequence[Dim] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Unknown:
     factor: int
     symbols: tuple[Symbol, ...]
 
-    def __mul__(self, other: "Dim") -> "Dim":
+    def __mul__(self, other: Dim) -> Dim:
         other = _as_unknown(other)
         return _dim(self.factor * other.factor, [*self.symbols, *other.symbols])
 

@@ -13,7 +13,7 @@ from edgehost.savedmodel.ir.dims import Dim, Shape, Unknown, from_sizes
 from edgehost.savedmodel.messages.tensors import array_dtype
 from edgehost.savedmodel.refusal import NoBuiltin
 
-_BUILDING: ContextVar["Graph"] = ContextVar("graph")
+_BUILDING: ContextVar[Graph] = ContextVar("graph")
 
 
 class Value:
@@ -60,7 +60,7 @@ class Value:
             raise NoBuiltin("an input that must be constant is computed at run time")
         return self.array
 
-    def made_by(self, *kinds: str) -> "Op | None":
+    def made_by(self, *kinds: str) -> Op | None:
         return self.producer if self.producer and self.producer.kind in kinds else None
 
 
@@ -70,14 +70,14 @@ class Op:
     inputs: list[Value]
     outputs: list[Value]
     options: dict[str, Any] = field(default_factory=dict)  # By the schema's field names.
-    subgraphs: dict[str, "Graph"] = field(default_factory=dict)  # By the option that holds the index.
+    subgraphs: dict[str, Graph] = field(default_factory=dict)  # By the option that holds the index.
     has_effect: bool = False  # It must run even if nothing reads its outputs.
     custom_options: bytes = b""
     flex_reason: str = ""
 
 
 class Graph:
-    def __init__(self, name: str, parent: "Graph | None" = None) -> None:
+    def __init__(self, name: str, parent: Graph | None = None) -> None:
         self.name = name
         self.parent = parent  # Until a graph is closed, it may use the values of those around it.
         self.inputs: list[Value] = []
@@ -87,7 +87,7 @@ class Graph:
         self.emitted: dict[Any, list[Value]] = {}
 
     @contextmanager
-    def building(self) -> Iterator["Graph"]:
+    def building(self) -> Iterator[Graph]:
         token = _BUILDING.set(self)
         try:
             yield self
@@ -116,7 +116,7 @@ class Graph:
             op.inputs = [replacements.get(value, value) for value in op.inputs]
         self.outputs = [replacements.get(value, value) for value in self.outputs]
 
-    def walk(self) -> Iterator["Graph"]:
+    def walk(self) -> Iterator[Graph]:
         """This graph, and those that its operators run."""
         yield self
         for op in self.ops:

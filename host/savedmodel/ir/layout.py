@@ -151,7 +151,7 @@ def elementwise(function: Callable[..., Value], *operands: Value) -> Value:
     axes = (axis for axis, dim in enumerate(shape) if dim != 1)
     groups = [list(group) for _, group in itertools.groupby(axes, pattern)]
     merged = ([product(dims[axis] for axis in group) for group in groups] for dims in padded)
-    return reshape(function(*map(reshape, operands, merged)), shape)
+    return reshape(function(*map(reshape, operands, merged, strict=True)), shape)
 
 
 def move_axis(x: Value, source: int, destination: int) -> Value:

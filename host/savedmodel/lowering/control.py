@@ -108,7 +108,7 @@ def _shape_lists(initial: Sequence[Traced], carried: list[int], step: Step) -> l
         tensors = [_tensor(initial[position]) for position in positions]
         inputs = [probe.add_input(tensor.dtype, tensor.known_shape) for tensor in tensors]
         results = step(_with_tensors(initial, positions, inputs))
-    return list(map(_shaped_like, initial, results))
+    return list(map(_shaped_like, initial, results, strict=True))
 
 
 def _shaped_like(traced: Traced, other: Traced) -> Traced:

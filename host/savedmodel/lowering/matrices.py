@@ -77,7 +77,7 @@ def _parse_equation(equation: str, ranks: list[int]) -> tuple[list[Labels], Labe
 
     terms = given.split(",")
     hidden = [rank - len(term.replace("...", "")) for term, rank in zip(terms, ranks, strict=True)]
-    return list(map(spelled, terms, hidden)), spelled(result, max(hidden))
+    return list(map(spelled, terms, hidden, strict=True)), spelled(result, max(hidden))
 
 
 def _arranged(x: Value, labels: Labels, order: Labels) -> Value:

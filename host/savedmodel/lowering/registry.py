@@ -4,9 +4,7 @@ A lowering raises `NoBuiltin` for a form that it cannot express. Whatever it had
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import Any, NamedTuple
 
 
 class Lowering(NamedTuple):
@@ -17,7 +15,9 @@ class Lowering(NamedTuple):
 LOWERINGS: dict[str, Lowering] = {}
 
 
-def lowers(ops: str, *, takes_handles: bool = False) -> Callable[[Function], Function]:
+def lowers[Function: Callable[..., Any]](
+    ops: str, *, takes_handles: bool = False
+) -> Callable[[Function], Function]:
     """`ops` holds one name, or several with spaces between them."""
 
     def register(function: Function) -> Function:

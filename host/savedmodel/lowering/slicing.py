@@ -111,7 +111,7 @@ def _take_middle(axis: _Range, x: Value) -> Value:
 
 
 def _take_ranges(x: Value, given: list[_Range]) -> Value:
-    settled = list(map(_settled, given, x.shape))
+    settled = list(map(_settled, given, x.shape, strict=True))
     ranges = [axis for axis, _ in settled]
     shape = tuple(length for axis, length in settled if not axis.shrinks)
     if 0 in shape:  # XNNPACK would take an end of 0 for the end of the axis.

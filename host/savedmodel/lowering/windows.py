@@ -43,7 +43,7 @@ class Window:
     is_same: bool  # Padded so that a stride of 1 keeps the size.
 
     @classmethod
-    def of(cls, node: Node, sizes: Sequence[Dim]) -> "Window":
+    def of(cls, node: Node, sizes: Sequence[Dim]) -> Window:
         dilations = spatial(node, node.attr("dilations", [1] * (len(sizes) + 2)))
         return cls(sizes, spatial(node, node.attr("strides")), dilations, node.attr("padding") == "SAME")
 

@@ -70,7 +70,7 @@ def _folded(op: Op) -> list[Value]:
     try:
         with np.errstate(all="ignore"):
             results = OwnNode(node, tensors, {}, Threads(1)).run(list(arrays))
-    except (Unsupported, ValueError, LookupError, MemoryError):
+    except Unsupported, ValueError, LookupError, MemoryError:
         return []  # It may lie in a branch that never runs.
     if sum(result.size for result in results) > sum(array.size for array in arrays) + MAX_FOLD_GROWTH:
         return []

@@ -82,7 +82,7 @@ class Loop:
 
 
 class Frames:
-    def __init__(self, body: "Body") -> None:
+    def __init__(self, body: Body) -> None:
         self._body = body
         self._found: dict[str, Conditional | Loop] = {}
         self._nodes = {

@@ -19,7 +19,7 @@ _REQUIRED: Any = object()
 
 
 class Node:
-    def __init__(self, message: Any, program: "Program") -> None:
+    def __init__(self, message: Any, program: Program) -> None:
         self.message = message
         self.program = program
         self.name: str = message.name

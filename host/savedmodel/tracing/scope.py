@@ -20,7 +20,7 @@ DROPPED = ("Assert", "PrintV2")
 class Body:
     """The nodes of the main graph or of a function."""
 
-    def __init__(self, messages: Iterable[Any], program: "Program") -> None:
+    def __init__(self, messages: Iterable[Any], program: Program) -> None:
         self.program = program
         self.nodes = {message.name: Node(message, program) for message in messages}
 

@@ -23,7 +23,7 @@ class Facts:
     properties: dict[str, str]
 
     @classmethod
-    def parse(cls, name: str, text: str) -> "Facts":
+    def parse(cls, name: str, text: str) -> Facts:
         """From the output of a bare `getprop`. Values that span lines are left out."""
         return cls(name, dict(_PROPERTY.findall(text)))
 

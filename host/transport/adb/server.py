@@ -34,7 +34,7 @@ class AdbServer:
     may_start: bool = False
 
     @classmethod
-    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> "AdbServer":
+    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> AdbServer:
         """The server that the adb command would use. As there, only one on this computer is ever started."""
         host = environment.get("ANDROID_ADB_SERVER_ADDRESS") or environment.get("ANDROID_ADB_SERVER_HOST", "")
         port = environment.get("ANDROID_ADB_SERVER_PORT") or DEFAULT_PORT
@@ -82,7 +82,7 @@ class AdbServer:
     def _guard(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, EOFError):
+        except OSError, EOFError:
             raise LinkError(
                 f"The adb server at {self}, or the phone behind it, stopped answering. "
                 "Check the cable or network, and run the command again."

@@ -1,5 +1,7 @@
 """All that needs TensorFlow 2.18 as its judge, in one module so that TensorFlow starts once."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import edgeagent
 from edgeagent.flex import PREFIX, operators  # noqa: F401 - importing the operators fills OPERATORS
 from edgeagent.flex.registry import OPERATORS
 from edgeagent.model.file import ModelFile
+from support import tensorflow
 from support.flex import array_of, run_tensorflow
 
 # TensorFlow 2.18 has no kernel for the first, and the second is TensorFlow Text's. See test_operators.py.
@@ -21,6 +24,14 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def recorded(folder):
     return run_tensorflow(folder)
+
+
+@pytest.fixture(scope="module")
+def beside_tensorflow(folder, recorded):
+    """What edge gives where the latest TensorFlow is installed beside it."""
+    np.save(folder / "steps.npy", array_of(recorded["lstm"][1][0]))
+    tensorflow.run("flex_borrowed", folder, folder / "steps.npy", *recorded["borrowed"], beside_edge=True)
+    return pickle.loads((folder / "borrowed.pickle").read_bytes())
 
 
 def infer(interpreter, arrays=()):
@@ -60,10 +71,10 @@ def test_every_kernel_has_a_case(folder, recorded):
     assert OPERATORS.keys() - tested == NOT_IN_TENSORFLOW
 
 
-def test_an_installed_tensorflow_runs_what_the_numpy_kernels_lack(recorded):
+def test_an_installed_tensorflow_runs_what_the_numpy_kernels_lack(recorded, beside_tensorflow):
     assert recorded["borrowed"]
-    for name, (expected, interpreters) in recorded["borrowed"].items():
-        for runs in interpreters:
+    for name, expected in recorded["borrowed"].items():
+        for runs in beside_tensorflow[name]:
             for actual, wanted in zip(runs, expected, strict=True):
                 assert_same(map(array_of, actual), wanted, name)
 
@@ -93,8 +104,8 @@ def test_a_keras_lstm_with_tensor_lists_takes_any_batch_and_length(folder, recor
         assert_same(infer(interpreter, [array_of(steps)]), expected)
 
 
-def test_the_reference_for_later_releases_uses_tensorflow_for_every_flex_node(recorded):
-    outputs, notes = recorded["joined"]
+def test_the_reference_for_later_releases_uses_tensorflow_for_every_flex_node(recorded, beside_tensorflow):
+    outputs, notes = beside_tensorflow["joined"]
     assert_same(map(array_of, outputs), recorded["lstm"][1][1])
     assert [note for note in notes if "Flex" in note and "TensorFlow" in note and "numpy" not in note]
 

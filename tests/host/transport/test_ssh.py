@@ -6,8 +6,9 @@ import pytest
 
 from edgeagent.errors import DeviceError
 from edgehost.provision import erase
+from edgehost.provision.sources import package_folder
 from edgehost.transport import find_transports
-from support.boards import running_board
+from support.boards import PYTHON, running_board
 from support.devices import closed_port, connection_to, plan_for, run_edge
 
 
@@ -23,6 +24,7 @@ def test_deploy_script_and_clean(board, small_model, tmp_path):
         "deploy", small_model, "--backend", "cpu,numpy", "--threads", "1", "-d", board.url, "--json"
     ).json
     assert [result["verdict"] for result in report["results"]] == ["pass", "pass"]
+    assert [device["python"][:5] for device in report["devices"].values()] == ["3.11."]
     root = board.home / ".local/share/edge/device"
     assert root.stat().st_mode & 0o777 == 0o700
 
@@ -39,6 +41,14 @@ def test_deploy_script_and_clean(board, small_model, tmp_path):
             erase(connection.transport)
     erase(find_transports([board.url])[0])
     assert not root.exists()
+
+
+def test_all_of_the_agent_imports_on_a_boards_python(board):
+    """Python 3.14 lets an annotation name what is defined later, and 3.11 does not."""
+    root = package_folder("edgeagent").parent
+    files = (root / "edgeagent").rglob("[!_]*.py")
+    modules = [".".join(file.relative_to(root).with_suffix("").parts) for file in files]
+    subprocess.run([PYTHON, "-B", "-c", f"import {', '.join(modules)}"], cwd=root, check=True)
 
 
 def test_a_board_without_python_or_litert_is_told_so(board, tmp_path):

@@ -1,33 +1,24 @@
-"""Usage: flex_models.py FOLDER PACKAGES  Writes Flex models, and records what `tf.lite.Interpreter` gives.
-
-PACKAGES is the folder in which edge is installed. It comes last, so that TensorFlow keeps its own numpy.
-"""
+"""Usage: flex_models.py FOLDER  Writes Flex models, and records what `tf.lite.Interpreter` gives."""
 
 import os
 import pickle
-import site
 import sys
 from pathlib import Path
 
 os.environ["TF_USE_LEGACY_KERAS"] = "1"
-site.addsitedir(sys.argv[2])
+sys.path.append(str(Path(__file__).parents[3]))  # For edgeagent.
 
-import numpy as np
 import tensorflow as tf
 from flex_cases import BORROWED, CASES
 from flex_cases.makers import floats, reseed
+from flex_runs import outputs, plain, run_twice
 
-import edgeagent
-from edgeagent.arrays import to_array, to_value
-from edgeagent.delegates import Environment
-from edgeagent.model.file import ModelFile
+from edgeagent.arrays import to_value
 from edgeagent.model.graph import Model, Subgraph, Tensor
 from edgeagent.model.write import save_model
-from edgeagent.plan import Config, Part, Plan
-from edgehost.verify import stock
 
 sys.path.append(str(Path(__file__).parents[2]))  # Only now, since it has a folder named edgeagent too.
-from support.flex import array_of, flex_node, plain
+from support.flex import flex_node
 
 FOLDER = Path(sys.argv[1])
 
@@ -58,30 +49,6 @@ def all_flex(case, has_defaults):
     return Model([graph])
 
 
-def outputs(interpreter, arrays=()):
-    for details, array in zip(interpreter.get_input_details(), arrays, strict=True):
-        interpreter.resize_tensor_input(details["index"], array.shape)
-    interpreter.allocate_tensors()
-    for details, array in zip(interpreter.get_input_details(), arrays, strict=True):
-        interpreter.set_tensor(details["index"], array)
-    interpreter.invoke()
-    # TensorFlow refuses to read an empty tensor.
-    return [
-        plain(
-            interpreter.get_tensor(port["index"])
-            if port["shape"].all()
-            else np.zeros(port["shape"], object if port["dtype"] is np.bytes_ else port["dtype"])
-        )
-        for port in interpreter.get_output_details()
-    ]
-
-
-def run_twice(kind, path, **options):
-    """The second run shows what state there is."""
-    interpreter = kind(str(path), **options)
-    return [outputs(interpreter), outputs(interpreter)]
-
-
 def lstm():
     """Keras's layer with a dynamic batch and length, which the official converter leaves as tensor lists."""
     keras = tf.keras
@@ -100,13 +67,6 @@ def lstm():
     ]
 
 
-def joined(path, array):
-    """What the verdicts' reference gives where `tf.lite` has no Flex, and whose kernels it used."""
-    plan = Plan("", (Part(Config("joined")),))
-    with stock.prepare(plan, ModelFile.open(path), Environment()) as kernel:
-        return [plain(to_array(value)) for value in kernel.run([to_value(array)])], kernel.evidence.refusals
-
-
 recorded = {"cases": {}, "borrowed": {}, "lstm": lstm()}
 for name, case in (CASES | BORROWED).items():
     for suffix, has_defaults in ("", False), (".full", True):
@@ -117,11 +77,5 @@ for name, case in (CASES | BORROWED).items():
         expected = run_twice(tf.lite.Interpreter, path)
     except (RuntimeError, ValueError) as error:
         sys.exit(f"TensorFlow cannot run the case {name}: {error}")
-    if name in CASES:
-        recorded["cases"][name] = expected
-    else:
-        # The second interpreter must not see the variables of the first.
-        actual = [run_twice(edgeagent.Interpreter, path, backend=backend) for backend in ("numpy", "cpu")]
-        recorded["borrowed"][name] = expected, actual
-recorded["joined"] = joined(FOLDER / "lstm.tflite", array_of(recorded["lstm"][1][0]))
+    recorded["cases" if name in CASES else "borrowed"][name] = expected
 (FOLDER / "recorded.pickle").write_bytes(pickle.dumps(recorded))

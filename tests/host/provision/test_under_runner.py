@@ -1,9 +1,10 @@
-"""Python 3.14, the version on phones, with a real libpython under the runner."""
+"""The agent as on a phone: Python 3.14, with a real libpython under the runner."""
 
 import json
 import shlex
 import shutil
 import sys
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,11 @@ import pytest
 
 from edgeemulator import PhoneSpec
 from edgeemulator.drivers import Accelerator
-from edgeemulator.runtime import installed_sources, runtime_lock
 from edgeemulator.runtime.cpython import Python
 from edgehost.provision.sources import package_folder
 from support.devices import run_edge
 from support.phones import attached_phones
 
-ENVIRONMENT = Path(sys.prefix, "python3.14")
-PACKAGES = ENVIRONMENT / "lib/python3.14/site-packages"
 TESTS = Path(__file__).parents[2]
 SUITE = "/data/local/tmp/suite"
 
@@ -29,20 +27,28 @@ AGENT_TESTS = [
     *("delegates/test_log.py", "delegates/litert/test_kernel.py", "delegates/litert/test_operators.py"),
 ]
 
-can_be_had = shutil.which("micromamba") or shutil.which("python3.14")
-pytestmark = [pytest.mark.phone, *([] if can_be_had else [pytest.mark.optin])]
+# What those tests and their helpers import.
+DISTRIBUTIONS = (
+    *("ai-edge-litert", "flatbuffers", "numpy", "platformdirs", "hypothesis", "sortedcontainers"),
+    *("pytest", "iniconfig", "packaging", "pluggy", "pygments"),
+)
+
+pytestmark = pytest.mark.phone
 
 
 @pytest.fixture(scope="module")
 def phone():
-    if not (ENVIRONMENT / "ready").exists():
-        pytest.skip("There is no Python 3.14 to test with: run `make test-tools`")
-    python = (ENVIRONMENT / "bin/python").resolve()
-    assert Python.of(python).shared_library
-    lock = runtime_lock(installed_sources()._replace(python=python, numpy=PACKAGES / "numpy"))
-    with attached_phones(PhoneSpec(nnapi=[Accelerator()])) as lab, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("EDGE_RUNTIME_LOCK", str(lock))
+    if not Python.of(Path(sys.executable)).shared_library:
+        pytest.skip("This Python has no shared libpython")
+    with attached_phones(PhoneSpec(nnapi=[Accelerator()])) as lab:
         yield lab.phones[0]
+
+
+def copy_distribution(name, folder):
+    for file in distribution(name).files:
+        if not {"..", "vendors", "tests"} & set(file.parts) and file.suffix != ".pyi":
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(file.locate(), folder / file)
 
 
 @pytest.fixture(scope="module")
@@ -66,15 +72,13 @@ def test_the_script_needs_no_host(phone, deployed):
 def test_the_agents_own_tests_pass_on_the_phone(phone, deployed):
     """They start as a deployment does, on the agent that was installed. pytest and stock LiteRT are added."""
     suite = phone.path(SUITE)
-    shutil.copytree(
-        PACKAGES, suite / "packages", ignore=shutil.ignore_patterns("pip", "vendors", "tests", "*.pyi")
-    )
+    for name in DISTRIBUTIONS:
+        copy_distribution(name, suite / "packages")
     for folder in ("edgeagent", "support"):
         shutil.copytree(
             TESTS / folder, suite / "tests" / folder, ignore=shutil.ignore_patterns("__pycache__")
         )
-    for package in ("edgeemulator", "platformdirs"):  # Helpers of the tests import them.
-        shutil.copytree(package_folder(package), suite / "packages" / package)
+    shutil.copytree(package_folder("edgeemulator"), suite / "packages/edgeemulator")
     shutil.copy(TESTS.parent / "pyproject.toml", suite)
 
     record = json.loads(phone.path(deployed["deployments"][0]["script"]).with_name("1.json").read_bytes())
