@@ -53,13 +53,13 @@ tensorflow: .venv/tensorflow/installed .venv/tensorflow-latest/installed
 	@touch $@
 
 .venv/tensorflow-latest/installed: | .venv/installed-dev
-	$(INSTALL) --python $(BIN)/python --target $(@D) $(TENSORFLOW)
+	$(INSTALL) --python $(BIN)/python --target $(@D) $(TENSORFLOW) "numpy<2.6"
 	@touch $@
 
-# 2.18 is the last release whose interpreter runs Flex operators, and its wheels end at Python 3.12.
+# 2.18 is the last release whose interpreter runs Flex operators. Its Keras 2 fails on Pythons after 3.11.
 # Keras 2 asks for the package `tensorflow`, which tensorflow-cpu stands in for. LiteRT supplies the schema.
 .venv/tensorflow/installed: | .venv/installed-dev
-	.ci/environment 3.12 $(@D)
+	.ci/environment 3.11 $(@D)
 	$(INSTALL) --python $(@D)/bin/python $(TENSORFLOW)==2.18.1
 	$(INSTALL) --python $(@D)/bin/python --no-deps tf-keras==2.18.0 $(LITERT)
 	@touch $@

@@ -28,9 +28,14 @@ def has_tensorflow() -> bool:
 
 
 @cache
-def _tensorflow(threads: int) -> Any:
-    import tensorflow as tf
-
+def load_tensorflow(threads: int) -> Any:
+    try:
+        import tensorflow as tf
+    except Exception as error:  # Beside a numpy that is too new, it fails in many ways.
+        raise Unsupported(
+            f"TensorFlow does not load beside numpy {np.__version__} ({error}). "
+            "Install edge's extra `tensorflow`, which picks a pair that works"
+        ) from None
     # TensorFlow fixes its thread count when it first runs, which the calling program may have made it do.
     with suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(threads)
@@ -41,10 +46,7 @@ class TensorFlowNode:
     """A node as a TensorFlow function. That works in the releases whose `tf.lite` has no Flex, too."""
 
     def __init__(self, node: Node, tensors: Sequence[Tensor], threads: int, store: Store) -> None:
-        try:
-            self._tf = tf = _tensorflow(threads)
-        except ImportError as error:
-            raise Unsupported(f"TensorFlow does not load ({error})") from None
+        self._tf = tf = load_tensorflow(threads)
         self.source = f"TensorFlow {tf.__version__}"
         self._inputs = [tensors[index] for index in node.inputs]
         self._outputs = [tensors[index] for index in node.outputs]

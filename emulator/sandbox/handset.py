@@ -28,7 +28,11 @@ class Handset:
         self._recoveries: list[threading.Timer] = []
         self._reconnecting = threading.Lock()
         self.set_link_speed(settings["link"])
-        self._system.boot()
+        try:
+            self._system.boot()
+        except BaseException:
+            self.discard()
+            raise
 
     def plug(self) -> None:
         """Put the link right, whatever was done to it or is still to come."""

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import tempfile
 import uuid
 from contextlib import suppress
 
@@ -34,7 +35,7 @@ class System:
             return
         self._folder.boot_id.write_text(f"{uuid.uuid4()}\n")
         with (
-            open(os.memfd_create("seccomp"), "w+b") as seccomp,
+            tempfile.TemporaryFile() as seccomp,
             self._folder.log.open("ab") as log,
         ):
             seccomp.write(filter_program())

@@ -80,6 +80,9 @@ class StockKernel(Kernel):
 
     def _load(self) -> Any:
         if self._kernels == "tensorflow":
+            from edgeagent.flex.borrowed import load_tensorflow
+
+            load_tensorflow(threads=1)
             from tensorflow.lite.python import interpreter as stock
         else:
             from ai_edge_litert import interpreter as stock

@@ -93,6 +93,13 @@ def test_without_tensorflow_they_are_refused_by_name(folder, recorded, name, cau
         edgeagent.Interpreter(folder / f"borrowed_{name}.tflite").allocate_tensors()
 
 
+def test_a_tensorflow_that_does_not_load_is_named(folder, recorded, tmp_path, monkeypatch):
+    (tmp_path / "tensorflow.py").write_text("raise AttributeError('no _tf_api_names')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(RuntimeError, match=r"does not load beside numpy .*no _tf_api_names.*extra"):
+        edgeagent.Interpreter(folder / "borrowed_operator.tflite").allocate_tensors()
+
+
 @pytest.mark.parametrize("backend", ["cpu", "builtin", "numpy"])
 def test_a_keras_lstm_with_tensor_lists_takes_any_batch_and_length(folder, recorded, backend):
     ops = {
