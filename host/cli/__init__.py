@@ -1,5 +1,7 @@
 """The `edge` command. Only the module of the command that is run gets imported, so that all start quickly."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -96,6 +98,9 @@ def build_app(chosen: str | None) -> typer.Typer:
 
 
 def main() -> None:
+    # Collecting garbage among the imports, and again at exit, would be a tenth of a short command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if sys.argv[1:2] == ["help"]:
         sys.argv[1:] = [*sys.argv[2:], "--help"]
     try:

@@ -24,13 +24,17 @@ def deploy_command(
 
     Example: edge deploy model.tflite --inputs photos
     """
-    from edgehost.cli.output import finish, shown_progress
-    from edgehost.deploy import deploy, deployment_name
-    from edgehost.device.fleet import report_on_each
+    from edgehost.device.fleet import in_background, report_on_each
     from edgehost.job import Job
-    from edgehost.verify import Checker
 
     job = Job.load(model, options)
+    hashing = in_background(lambda: job.model.sha256)  # For 100 MB, it takes as long as the imports below.
+
+    from edgehost.cli.output import finish, shown_progress
+    from edgehost.deploy import deploy, deployment_name
+    from edgehost.verify import Checker
+
+    hashing.result()
     deployed_as = deployment_name(job, name)
     with shown_progress() as progress, Checker(job) as checker:
         report = report_on_each(
