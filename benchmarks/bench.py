@@ -120,7 +120,7 @@ def stock() -> bool:
             with phone.worker(None) as worker:
                 kernel = worker.prepare(job.model, job.plan(Config("cpu")))
                 series = series_on(kernel, job.samples.items[0].values, ON_CPU)
-                stretch = {"runs": STRETCH_RUNS, "max_runs": STRETCH_RUNS}
+                stretch = {"runs": STRETCH_RUNS, "max_runs": STRETCH_RUNS, "seconds": 60}
                 contenders = {"edge": partial(series.add, stretch), "stock": stock_timer(job)}
                 ours, theirs = np.median(list(in_turns(STRETCHES, contenders).values()), axis=2)
             off = 100 * (np.median(ours / theirs) - 1)

@@ -156,7 +156,9 @@ def main(root: str, incoming: str) -> None:
     import tarfile  # noqa: F401
 
     import edgeagent.service.agent
-    import edgeagent.service.bytecode  # noqa: F401
+    import edgeagent.service.bytecode
+    import edgeagent.service.part_ops
+    import edgeagent.service.store_ops  # noqa: F401
 
     problem = None
     try:

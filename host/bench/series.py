@@ -17,6 +17,7 @@ _MAX_ADAPTIVE_RUNS = 20_000
 _MAX_STRETCH_RUNS = 2000
 # A slow model may overrun its time budget to get this many runs, up to a point.
 _FEWEST_RUNS, _LONGEST_S = 8, 30.0
+_MIN_SLOW_RUNS = 16
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Amount:
     # These will do once the times have wandered. More runs cure only chance.
     ample_runs: int
     ample_s: float
+    long_s: float = math.inf  # Runs that are slow need not number `min_runs` once they have taken this long.
     precision: float = PRECISION  # Of the median, as a share of it on either side.
     runs: int | None = None  # These two fix the amount. With both, both are met.
     seconds: float | None = None
@@ -110,12 +112,15 @@ class Series:
             "runs": math.ceil(amount.min_runs / _LEAST_STRETCHES),
             "min_s": min(min_s, amount.budget_s - self.elapsed_s),
             "max_runs": _MAX_STRETCH_RUNS,
+            "seconds": min(max(min_s, amount.long_s / _LEAST_STRETCHES), MAX_STRETCH_S),
         }
 
     def _has_settled(self) -> bool:
         latency, amount = self.summary(), self.amount
-        is_long_enough = latency["runs"] * self._run_s >= amount.min_s or latency["runs"] >= _MAX_STRETCH_RUNS
-        if not (latency["settled"] and latency["runs"] >= amount.min_runs and is_long_enough):
+        runs, steady_s = latency["runs"], latency["runs"] * self._run_s
+        are_enough = runs >= amount.min_runs or (runs >= _MIN_SLOW_RUNS and steady_s >= amount.long_s)
+        is_long_enough = steady_s >= amount.min_s or runs >= _MAX_STRETCH_RUNS
+        if not (latency["settled"] and are_enough and is_long_enough):
             return False
         return latency["ci_high"] - latency["ci_low"] <= 2 * amount.precision * latency["median"]
 

@@ -3,9 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from edgehost.bench.measure import ON_ACCELERATOR, ON_CPU, turns
+from edgehost.bench.measure import ON_ACCELERATOR, ON_CPU, amount_for, turns
 from edgehost.bench.series import MAX_KEPT_SAMPLES
 from edgehost.bench.statistics import count_deadlines
+from edgehost.options import Options
+from support.devices import plan_for
 from support.timing import FakeClock, FakeDriver
 
 KNOWN = {
@@ -39,6 +41,16 @@ def test_a_known_latency_is_found_within_two_percent_and_its_condition_named(nam
 def test_a_steady_model_stops_early_and_a_noisy_one_runs_longer():
     steady, noisy = (FakeDriver(lambda run: 3, noise).measure(ON_CPU) for noise in (0.01, 0.2))
     assert ON_CPU.min_runs <= steady["runs"] < 2 * ON_CPU.min_runs < noisy["runs"]
+
+
+def test_a_slow_steady_model_needs_fewer_runs_unless_there_is_a_budget():
+    plan = plan_for("cpu")
+    plain, budgeted = (
+        FakeDriver(lambda run: 30, 0.01).measure(amount_for(plan, options))
+        for options in (Options(), Options(max_p90=50))
+    )
+    assert 16 <= plain["runs"] < 25 < ON_CPU.min_runs <= budgeted["runs"]
+    assert plain["median"] == pytest.approx(30, rel=0.02)
 
 
 def test_one_that_never_settles_says_so_when_its_time_is_up():
