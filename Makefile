@@ -22,9 +22,10 @@ test: test-tools lint typecheck
 
 # Every figure in docs/performance.md. It needs EDGE_CORPUS and a quiet machine, and fails if a target is missed.
 benchmark: test-tools
-	@missed=0; for script in loop.py scale.py bench.py interpreter.py kernels.py "savedmodel.py .venv/keras-models"; do \
+	@missed=0; for script in loop.py scale.py bench.py kernels.py "savedmodel.py .venv/keras-models"; do \
 		$(BIN)/python benchmarks/$$script || missed=1; \
-	done; exit $$missed
+	done; \
+	$(BIN)/edge emulator run -- $(BIN)/python benchmarks/interpreter.py --device emulator-5554 || missed=1; exit $$missed
 
 test-tools: .venv/installed-dev .venv/board/installed tensorflow ray
 	.ci/sshd .venv/sshd || echo "The tests of ssh boards will be skipped."
