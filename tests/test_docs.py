@@ -60,6 +60,8 @@ def test_what_a_page_shows_works(page, shared_phone, workplace):
         else:
             # A time, and so a budget or a comparison with an earlier one, depends on the computer's load.
             is_timed = {"--baseline", "--rate"} & set(words)
+            if words[0] == "bench" and not {"--runs", "--seconds", "--sustain"} & set(words):
+                words += ["--runs", "8"]  # On a busy computer, each row would use its whole time to settle.
             assert run_edge(*words, expect=None if is_timed else 0).returncode in (0, 1)
     for program in programs(page):
         (workplace / "test_shown.py").write_text(
