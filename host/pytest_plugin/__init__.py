@@ -1,5 +1,8 @@
 """The pytest plugin. Every pytest run loads this module, so the rest is imported only when a test needs it."""
 
+# pytest 8.3 evaluates the annotations of a fixture, and these name what is not imported yet.
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 

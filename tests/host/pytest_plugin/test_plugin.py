@@ -1,5 +1,6 @@
 """The plugin as users meet it: pytest in another process, on a folder of tests."""
 
+import inspect
 import itertools
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 from edgeagent.model.write import save_model
+from edgehost import pytest_plugin
 from support.android_sdk import stand_in_sdk
 from support.classic import conv_model
 from support.install import PROJECT
@@ -232,3 +234,8 @@ def test_the_device_tests_of_our_own_workflow_pass_on_a_virtual_phone(project, s
         "", "-c", "/dev/null", "-p", "no:cacheprovider", str(PROJECT / ".ci/test_device.py")
     )
     assert list(outcomes(cases).values()) == ["passed"] * 5, project.done.stdout
+
+
+def test_an_older_pytest_can_read_the_fixtures_signature():
+    """pytest 8.3 reads it so, in every run, and Python 3.14 then evaluates the annotations."""
+    assert "edge_backend" in inspect.signature(pytest_plugin.edge_device).parameters
