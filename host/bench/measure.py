@@ -1,6 +1,5 @@
 """Timing kernels that are open on a device."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,22 +15,21 @@ from edgehost.options import Options
 from edgehost.results import Result
 
 # An accelerator's clocks and driver take far longer to come up to speed than a CPU's.
-ON_CPU = Amount(
-    min_runs=40, min_s=0.1, budget_s=3.0, lead_in_s=0.002, ample_runs=50, ample_s=0.25, long_s=0.3
-)
+ON_CPU = Amount(min_runs=40, min_s=0.1, budget_s=3.0, lead_in_s=0.002, ample_runs=50, ample_s=0.25)
 ON_ACCELERATOR = Amount(
     min_runs=60, min_s=1.0, budget_s=8.0, lead_in_s=0.03, ample_runs=2000, ample_s=3.0, precision=0.01
 )
-QUICK_ON_CPU = replace(ON_CPU, min_runs=16, min_s=0.06, budget_s=0.4, long_s=math.inf)
+QUICK_ON_CPU = replace(ON_CPU, min_runs=16, min_s=0.06, budget_s=0.4)
 QUICK_ON_ACCELERATOR = replace(ON_ACCELERATOR, min_runs=16, min_s=0.3, budget_s=0.8, precision=0.02)
+_LONG_ON_CPU_S = 0.3
 # At a camera's pace, a quick look still needs enough frames to count misses in.
 _PACED_RUNS, _PACED_BUDGET_S = 40, 2.0
 
 
 def amount_for(plan: Plan, options: Options) -> Amount:
     usual = ON_ACCELERATOR if _has_accelerator(plan) else ON_CPU
-    if has_budget(options):  # A percentile, or a share of missed frames, needs all the runs.
-        usual = replace(usual, long_s=math.inf)
+    if usual is ON_CPU and not has_budget(options):  # A percentile, or missed frames, need all the runs.
+        usual = replace(usual, long_s=_LONG_ON_CPU_S)
     return replace(usual, runs=options.runs, seconds=options.duration_s("seconds"), rate_hz=options.rate)
 
 

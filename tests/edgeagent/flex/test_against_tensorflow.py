@@ -11,6 +11,7 @@ from edgeagent.flex.registry import OPERATORS
 from edgeagent.model.file import ModelFile
 from support import tensorflow
 from support.flex import array_of, run_tensorflow
+from support.tensorflow_scripts.flex_runs import invoke_on
 
 # TensorFlow 2.18 has no kernel for the first, and the second is TensorFlow Text's. See test_operators.py.
 NOT_IN_TENSORFLOW = {"BoostedTreesBucketize", "WhitespaceTokenizeWithOffsets"}
@@ -35,12 +36,7 @@ def beside_tensorflow(folder, recorded):
 
 
 def infer(interpreter, arrays=()):
-    for port, array in zip(interpreter.get_input_details(), arrays, strict=True):
-        interpreter.resize_tensor_input(port["index"], array.shape)
-    interpreter.allocate_tensors()
-    for port, array in zip(interpreter.get_input_details(), arrays, strict=True):
-        interpreter.set_tensor(port["index"], array)
-    interpreter.invoke()
+    invoke_on(interpreter, arrays)
     return [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]
 
 

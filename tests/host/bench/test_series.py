@@ -3,13 +3,14 @@ from dataclasses import replace
 
 import pytest
 
-from edgehost.bench.measure import ON_ACCELERATOR, ON_CPU, amount_for, turns
+from edgehost.bench.measure import ON_ACCELERATOR, amount_for, turns
 from edgehost.bench.series import MAX_KEPT_SAMPLES
 from edgehost.bench.statistics import count_deadlines
 from edgehost.options import Options
 from support.devices import plan_for
 from support.timing import FakeClock, FakeDriver
 
+ON_CPU = amount_for(plan_for("cpu"), Options())
 KNOWN = {
     "steady": (lambda run: 10, 0.01, 10, ["steady"]),
     "noisy": (lambda run: 10, 0.2, 10, ["noisy"]),

@@ -9,13 +9,17 @@ def plain(array):
     return array.dtype.name, array.shape, array.ravel().tolist()
 
 
-def outputs(interpreter, arrays=()):
+def invoke_on(interpreter, arrays):
     for details, array in zip(interpreter.get_input_details(), arrays, strict=True):
         interpreter.resize_tensor_input(details["index"], array.shape)
     interpreter.allocate_tensors()
     for details, array in zip(interpreter.get_input_details(), arrays, strict=True):
         interpreter.set_tensor(details["index"], array)
     interpreter.invoke()
+
+
+def outputs(interpreter, arrays=()):
+    invoke_on(interpreter, arrays)
     # TensorFlow refuses to read an empty tensor.
     return [
         plain(
